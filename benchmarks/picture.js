@@ -58,6 +58,14 @@ window.timing = {
       () => widget(`${box}[aria-expanded="true"]`),
     );
   },
+  opsInSight() {
+    const view = widget("[role=tree]").getBoundingClientRect();
+    const shows = ({ top, bottom, left, right }) =>
+      top > view.top && bottom < view.bottom && left > view.left && right < view.right;
+    return [...document.querySelectorAll(".gw-kind-op > [data-node]")]
+      .filter((op) => shows(op.getBoundingClientRect()))
+      .map((op) => op.dataset.node);
+  },
   details: (node) =>
     timed(
       () => fire(widget(`[data-node="${node}"]`), "click"),

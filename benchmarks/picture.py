@@ -28,9 +28,10 @@ PEERS = {
     "frozen_400mb": "Netron",
 }
 LARGE_SCOPES = ("model/encoder", "gradients", "Adam")
+LAYER = "model/encoder/layer_60"
 MEASURES = {
-    "click": "Click to details, right after opening all those",
-    "idle click": "Click to details, 6 s later",
+    "click": "Click to details",
+    "early click": "Click to details, before they were fetched ahead",
     "search": "Search",
 }
 SCRIPTS = (Path(__file__).parent / "picture.js").read_text()
@@ -104,16 +105,14 @@ def time_exploring(notebook: Notebook, graphs: Path, peer: dict[str, float]) -> 
         options = "expanded=[], roles=['model', 'loss', 'gradient', 'optimizer', 'initializer', 'saver']"
         draw(notebook, f"gw.GraphWidget({str(graphs / 'transformer_100k.pb')!r}, {options})")
         page, widget = notebook.page, Widget(notebook.page.locator(".graphwidget"))
-        for scope in ("model", *LARGE_SCOPES, "save", "#stack", "model/encoder/layer_60"):
+        for scope in ("model", *LARGE_SCOPES, "save", "#stack", LAYER, f"{LAYER}/attention"):
             page.wait_for_timeout(1000)
             times.setdefault(scope, []).append(page.evaluate("scope => timing.opens(scope)", scope))
-        for node in ("input_ids", "labels"):
-            page.wait_for_timeout(500)
+        early = "timing.details(timing.opsInSight()[0])"
+        times.setdefault("early click", []).append(page.evaluate(early))
+        for node in page.evaluate("timing.opsInSight()")[1:4]:
+            page.wait_for_timeout(1000)
             times.setdefault("click", []).append(page.evaluate("node => timing.details(node)", node))
-        page.wait_for_timeout(6000)  # the shapes of all that was opened are still being inferred
-        for node in ("model/GatherV2", "model/Reshape"):
-            page.wait_for_timeout(500)
-            times.setdefault("idle click", []).append(page.evaluate("node => timing.details(node)", node))
         for text in ("softmax", "layer_77/ffn", "op:MatMul"):
             widget.settled()
             times.setdefault("search", []).append(page.evaluate("text => timing.search(text)", text))

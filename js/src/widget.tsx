@@ -1,5 +1,6 @@
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import { render as draw } from "preact";
+import { prefetch } from "./canvas/prefetch";
 import { App } from "./chrome/App";
 import type { Traits } from "./protocol";
 import { CombinedSource } from "./source/combined";
@@ -9,7 +10,6 @@ import { KernelSource } from "./source/kernel";
 import { Snapshot, STATE_VERSION } from "./source/snapshot";
 import { reportPictures } from "./source/still";
 import { StoreContext } from "./store/hooks";
-import { prefetchLargeScopes } from "./store/prefetch";
 import { Store } from "./store/store";
 import { bindTraits } from "./store/traits";
 
@@ -36,7 +36,7 @@ function render({ model, el }: Pick<RenderProps, "model" | "el">): () => void {
     el,
   );
   reportPictures(store);
-  prefetchLargeScopes(store);
+  prefetch(store);
   return () => {
     draw(null, el);
     closing.abort();

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { atlasOf, follow, type Spot } from "../src/layout/atlas";
 import { at, BORDER } from "../src/layout/cells";
+import { type Course, samplesOf } from "../src/layout/ink";
 import { type PlacedScope, SceneBuilder } from "../src/layout/scene";
 import { elide, overlaps, type Rect } from "../src/layout/sizes";
 import type { Scope } from "../src/protocol";
@@ -11,10 +12,7 @@ const lay = (scope: Scope, down = true, open: Scope[] = []) =>
 
 const inset = ({ x, y, width, height }: Rect) => ({ x: x + 0.1, y: y + 0.1, width: width - 0.2, height: height - 0.2 });
 
-function ends(line: string): number[] {
-  const numbers = line.match(/-?[\d.]+/g)?.map(Number) ?? [];
-  return [...numbers.slice(0, 2), ...numbers.slice(-2)];
-}
+const ends = ({ start, steps }: Course) => [...start, ...at(at(steps, -1), -1)];
 
 describe.each([true, false])("with the flow running down: %s", (down) => {
   const scenes = Array.from({ length: 30 }, (_, seed) => lay(randomScope(seed, 3 + seed * 2, 8, seed % 2 > 0), down));
@@ -30,11 +28,11 @@ describe.each([true, false])("with the flow running down: %s", (down) => {
 
   test("edges touch both their boxes and pass through none", () => {
     for (const { boxes, edges } of scenes) {
-      for (const { edge, line, samples } of edges) {
-        const [source, target, [x0, y0, x1, y1]] = [at(boxes, edge.source), at(boxes, edge.target), ends(line)];
+      for (const { edge, ...course } of edges) {
+        const [source, target, [x0, y0, x1, y1]] = [at(boxes, edge.source), at(boxes, edge.target), ends(course)];
         expect(down ? y0 : x0).toBeCloseTo(down ? source.y + source.height : source.x + source.width, 0);
         expect(down ? y1 : x1).toBeCloseTo(down ? target.y : target.x, 0);
-        const hit = samples.filter(([x, y]) =>
+        const hit = samplesOf(course).filter(([x, y]) =>
           boxes.some((box) => overlaps(inset(box), { x, y, width: 0, height: 0 })),
         );
         expect(hit).toEqual([]);
@@ -71,8 +69,8 @@ describe("an open scope", () => {
   test("carries an edge on to the real node, without a break", () => {
     const scene = lay(outer, true, [inner]);
     const [atlas, box] = [atlasOf(scene), at(scene.boxes, 1)];
-    const [, , x, y] = ends(at(scene.edges, 0).line);
-    const [innerX = 0, innerY = 0] = ends(at((box.inner as PlacedScope).edges, 0).line);
+    const [, , x, y] = ends(at(scene.edges, 0));
+    const [innerX = 0, innerY = 0] = ends(at((box.inner as PlacedScope).edges, 0));
     expect(x).toBeCloseTo(box.x + innerX, 0);
     expect(y).toBeCloseTo(box.y + innerY, 0);
     expect(follow(atlas, atlas.get("x") as Spot, "out").ends.map((spot) => spot.box.key)).toEqual(["s/b"]);
@@ -90,7 +88,7 @@ describe("an open scope", () => {
 test("a hub's edge becomes a tag at its other end", () => {
   const scene = lay({ path: "", items: [op("hub"), op("user")], edges: [edge(0, 1, { stub: "source" })] });
   expect(at(scene.boxes, 1).tags.map((tag) => tag.label)).toEqual(["← hub"]);
-  expect(at(scene.edges, 0).line).toBe("");
+  expect(at(scene.edges, 0).steps).toEqual([]);
 });
 
 test("a long name keeps both its ends", () => {

@@ -117,7 +117,7 @@ class Widget:
     def settled(self):
         """Ready, and no longer moving."""
         self.ready().root.page.wait_for_function(
-            "root => !root.querySelector('[data-moving]') && !root.getAnimations({subtree: true}).length",
+            "root => !root.querySelector('[data-gliding]') && !root.getAnimations({subtree: true}).length",
             arg=self.root.element_handle(),
         )
         return self

@@ -119,6 +119,30 @@ def test_a_long_graph_starts_at_its_inputs_with_legible_labels(lab):
     assert is_in_sight(press(widget, "Fit the picture"), widget.node("ej"))
 
 
+def test_a_large_picture_displays_what_is_near_and_exports_all(lab):
+    scopes = [f"encoder/layer_{number}" for number in range(300)]
+    widget = show(lab, layers(300), f"expanded={scopes}, fold=False")
+    first, middle, last = (widget.node(f"encoder/layer_{number}/Tanh") for number in (0, 150, 299))
+    expect(first).to_be_visible()
+    expect(last).to_be_hidden()
+    widget.find("layer_299/Tanh").settled()
+    assert is_in_sight(widget, last)
+    expect(first).to_be_hidden()
+    widget.root.get_by_role("img", name="Minimap").click()
+    expect(middle).to_be_visible()
+    expect(last).to_be_visible()  # it is selected, and may hold the focus
+
+    press(widget, "Export the picture")
+    with lab.page.expect_download() as download:
+        widget.root.get_by_role("button", name="Save as SVG").click()
+    exported = download.value.path().read_text()
+    assert exported.count(">Tanh<") == 300
+    assert "display" not in exported
+
+    lab.run("w.expanded = ['encoder']", keep=True)
+    expect(widget.scope("encoder/layer_0")).to_be_visible()
+
+
 def test_dragging_pans_and_only_a_modified_wheel_zooms(lab):
     widget = show(lab)
     mouse, start, canvas = lab.page.mouse, rect(widget.node("x")), widget.root.get_by_role("tree").bounding_box()

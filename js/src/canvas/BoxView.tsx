@@ -14,26 +14,32 @@ interface Props {
   children?: ComponentChildren;
 }
 
-/** Selecting one box must not build all its siblings again. */
+/** Selecting or opening one box must not build all its siblings again, even if it moves them. */
 export function BoxView(props: Props) {
   const { box, mark, paint, selection } = props;
-  return useMemo(() => drawBox(props), [box, mark.tone, mark.badge, paint, selection]);
+  const tags = box.tags.map((tag) => `${tag.x} ${tag.y} ${tag.label}`).join();
+  const content = useMemo(() => <BoxContent {...props} />, [box.item, box.inner, tags, mark.badge, selection]);
+  return (
+    <g
+      class={`gw-box gw-kind-${box.item.kind}`}
+      style={`transform:translate(${box.x}px,${box.y}px);${paint}`}
+      data-key={box.key}
+      data-tone={mark.tone}
+      data-selected={selection === null ? undefined : ""}
+    >
+      {content}
+    </g>
+  );
 }
 
-function drawBox({ box, mark, paint, selection, measure, children }: Props) {
+function BoxContent({ box, mark, selection, measure, children }: Props) {
   const { item, width, height, inner } = box;
   const radius = isPill(item) ? height / 2 : item.kind === "variable" && !inner ? 3 : 7;
   const badge = mark.badge ?? (item.warnings > 0 && !inner ? "!" : "");
   // An open variable's own node is drawn inside it.
   const node = inner && item.kind === "variable" ? null : item.node;
   return (
-    <g
-      class={`gw-box gw-kind-${item.kind}`}
-      style={`transform:translate(${box.x}px,${box.y}px);${paint}`}
-      data-key={box.key}
-      data-tone={mark.tone}
-      data-selected={selection === null ? undefined : ""}
-    >
+    <>
       {item.kind === "stack" && !inner && <path class="gw-leaves" d={leaves(width, height)} />}
       <g
         class="gw-body-of"
@@ -57,7 +63,7 @@ function drawBox({ box, mark, paint, selection, measure, children }: Props) {
         <FoldedSelection box={box} path={selection} measure={measure} />
       )}
       {badge && <Badge text={elide(badge, "tag", measure, 260)} right={width} measure={measure} />}
-    </g>
+    </>
   );
 }
 

@@ -1,5 +1,7 @@
+import { effect } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useStore } from "../store/hooks";
+import { Culling } from "./culling";
 import { pressKey } from "./keyboard";
 import { ScopeView } from "./ScopeView";
 import { Stage } from "./stage";
@@ -14,6 +16,11 @@ export function Canvas() {
     if (frame.current && world.current) return stage.viewport.attach(frame.current, world.current);
   }, [stage]);
   const scene = stage.scene.value;
+  useLayoutEffect(() => {
+    if (!scene || !stage.svg) return;
+    const [culling, { viewport }] = [new Culling(scene, stage.svg), stage];
+    return effect(() => culling.follow(viewport.visible, viewport.transform.value.k, stage.selectedKey.value));
+  }, [scene]);
 
   const attribute = (event: Event, name: string) => (event.target as Element).closest(`[${name}]`)?.getAttribute(name);
   const spotAt = (event: Event) => scene?.atlas.get(attribute(event, "data-key") ?? "");

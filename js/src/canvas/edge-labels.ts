@@ -1,24 +1,48 @@
-import { BORDER } from "../layout/cells";
+import { BORDER, obtain } from "../layout/cells";
+import { samplesOf } from "../layout/ink";
 import type { PlacedEdge, PlacedScope } from "../layout/scene";
 import { type Measure, overlaps, type Rect, withCommas } from "../layout/sizes";
 import type { Marks } from "../protocol";
 
 const LABEL_HEIGHT = 11;
-/** No place for a label is further than this above or below its point. */
-const REACH = 16;
+const STRIP_HEIGHT = 200;
 /** Past this, keeping labels clear of lines takes too long to be worth it. */
 const MOST_EDGES_AVOIDED = 60;
 
 export interface EdgeLabel extends Rect {
   of: PlacedEdge;
+  /** The edge's place in its scope. */
+  position: number;
   text: string;
+}
+
+/** Rectangles by the strips that they cross, so that a label is compared with only those near it. */
+class Obstacles {
+  private readonly strips = new Map<number, Rect[]>();
+
+  add(rect: Rect): void {
+    for (const strip of this.stripsOf(rect)) strip.push(rect);
+  }
+
+  blocks(rect: Rect): boolean {
+    return this.stripsOf(rect).some((strip) => strip.some((other) => overlaps(rect, other)));
+  }
+
+  private stripsOf({ y, height }: Rect): Rect[][] {
+    const found = [];
+    for (let i = Math.floor(y / STRIP_HEIGHT); i * STRIP_HEIGHT < y + height; i++) {
+      found.push(obtain(this.strips, i, () => []));
+    }
+    return found;
+  }
 }
 
 /** Puts each label on whichever side of its edge is free, and leaves out those that would cover a box or a label. */
 export function fitLabels(placed: PlacedScope, marks: Marks, measure: Measure): EdgeLabel[] {
   const tags = placed.boxes.flatMap((box) => box.tags.map((tag) => ({ ...tag, x: box.x + tag.x, y: box.y + tag.y })));
-  const taken: Rect[] = [...placed.boxes, ...placed.stubs, ...tags];
-  const lines = placed.edges.length > MOST_EDGES_AVOIDED ? [] : placed.edges.flatMap((edge) => edge.samples);
+  const taken = new Obstacles();
+  for (const rect of [...placed.boxes, ...placed.stubs, ...tags]) taken.add(rect);
+  const lines = placed.edges.length > MOST_EDGES_AVOIDED ? [] : placed.edges.flatMap(samplesOf);
   const labelled = new Set<string>();
   return placed.edges.flatMap((of, i) => {
     const { edge } = of;
@@ -26,16 +50,15 @@ export function fitLabels(placed: PlacedScope, marks: Marks, measure: Measure): 
     const text = edge.count > 1 ? `${withCommas(edge.count)} ${noun}` : marks.edge_labels?.[i];
     // An edge that crosses a border is labelled once, in the scope that holds both its ends.
     const crosses = edge.source === BORDER || edge.target === BORDER;
-    if (!text || !of.line || crosses || labelled.has(edge.tensor + text)) return [];
-    const near = taken.filter((rect) => rect.y < of.label[1] + REACH && rect.y + rect.height > of.label[1] - REACH);
-    const free = placesFor(of, measure(text, "tag")).filter((rect) => !near.some((other) => overlaps(rect, other)));
+    if (!text || of.steps.length === 0 || crosses || labelled.has(edge.tensor + text)) return [];
+    const free = placesFor(of, measure(text, "tag")).filter((rect) => !taken.blocks(rect));
     const covered = (rect: Rect) => lines.filter(([x, y]) => overlaps(rect, { x, y, width: 1, height: 1 })).length;
     const outside = (rect: Rect) => (rect.x < 0 || rect.x + rect.width > placed.width ? 2 : 0);
     const [best] = free.map((rect) => ({ rect, cost: covered(rect) + outside(rect) })).sort((a, b) => a.cost - b.cost);
     if (!best) return [];
-    taken.push(best.rect);
+    taken.add(best.rect);
     labelled.add(edge.tensor + text);
-    return [{ of, text, ...best.rect }];
+    return [{ of, position: i, text, ...best.rect }];
   });
 }
 

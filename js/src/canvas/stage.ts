@@ -3,7 +3,8 @@ import { type Atlas, atlasOf, follow, type Spot } from "../layout/atlas";
 import { scopeKey } from "../layout/keys";
 import type { Point } from "../layout/layered";
 import { type PlacedEdge, type PlacedScope, SceneBuilder } from "../layout/scene";
-import { overlaps, type Rect } from "../layout/sizes";
+import { faceOf, overlaps, type Rect } from "../layout/sizes";
+import type { Item, Scope } from "../protocol";
 import type { Shown } from "../store/picture";
 import type { Store } from "../store/store";
 import { textMeasure } from "./measure";
@@ -70,6 +71,11 @@ export class Stage {
   fit(): void {
     this.viewport.touched = true;
     this.viewport.fit(this.bounds);
+  }
+
+  /** Lays out a closed scope, so that opening it only has to draw it. */
+  layOutAhead(item: Item, scope: Scope): void {
+    this.builder.build(scope, new Map(), this.store.traits.direction.peek() === "down", faceOf(item, this.measure));
   }
 
   choose({ box: { item, key }, parent }: Spot): void {

@@ -12,9 +12,8 @@ const MOST_FIT_ZOOM = 1.15;
 const TEXT_ZOOM = 0.3;
 export const MARGIN = 16;
 const GLIDE_MS = 220;
-const REST_MS = 160;
 
-/** Pan and zoom. The picture moves as one layer, so a gesture repaints nothing. */
+/** Pan and zoom. The picture is no layer of its own: one that is zoomed out has too many tiles to draw in a frame. */
 export class Viewport {
   readonly transform = signal<ZoomTransform>(zoomIdentity);
   readonly size = signal({ width: 0, height: 0 });
@@ -32,22 +31,16 @@ export class Viewport {
   /** Returns a function that lets go of the elements. */
   attach(element: HTMLElement, world: HTMLElement): () => void {
     this.element = element;
-    let resting: ReturnType<typeof setTimeout> | undefined;
     this.behaviour.on("zoom", ({ transform, sourceEvent }: D3ZoomEvent<HTMLElement, unknown>) => {
       if (sourceEvent) {
         this.touched = true;
         cancelAnimationFrame(this.frame);
+        this.frame = 0;
       }
       world.style.transform = `translate(${transform.x}px,${transform.y}px) scale(${transform.k})`;
+      world.toggleAttribute("data-gliding", this.frame !== 0);
+      world.toggleAttribute("data-far", transform.k < TEXT_ZOOM);
       this.transform.value = transform;
-      if (sourceEvent || this.frame) world.toggleAttribute("data-moving", true);
-      const rest = () => {
-        world.removeAttribute("data-moving");
-        world.toggleAttribute("data-far", transform.k < TEXT_ZOOM);
-      };
-      clearTimeout(resting);
-      if (world.hasAttribute("data-moving")) resting = setTimeout(rest, REST_MS);
-      else rest();
     });
     select(element).call(this.behaviour).on("dblclick.zoom", null);
     const measure = () => (this.size.value = { width: element.clientWidth, height: element.clientHeight });
@@ -56,7 +49,6 @@ export class Viewport {
     return () => {
       observer.disconnect();
       cancelAnimationFrame(this.frame);
-      clearTimeout(resting);
     };
   }
 

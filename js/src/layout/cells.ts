@@ -53,7 +53,7 @@ export interface Grid {
 }
 
 export function at<Item>(items: readonly Item[], index: number): Item {
-  const item = items.at(index);
+  const item = items[index < 0 ? items.length + index : index];
   if (item === undefined) throw new RangeError(`No item ${index} among ${items.length}`);
   return item;
 }
@@ -77,7 +77,7 @@ export function buildGrid(blocks: Block[], links: Link[], ranks: number[]): Grid
     return cell;
   };
   const cells = blocks.map((block, i) => add(at(ranks, i) + 1, block));
-  const [entries, exits, trunks] = [new Map<number, Cell>(), new Map<number, Cell>(), new Map<string, Cell>()];
+  const [entries, exits, trunks] = [new Map<number, Cell>(), new Map<number, Cell>(), new Map<string, Cell[]>()];
 
   const sourceKey = (link: Link) => `${link.from} ${link.fromGate} ${link.style}`;
   const fanOut = new Map<string, number>();
@@ -88,10 +88,12 @@ export function buildGrid(blocks: Block[], links: Link[], ranks: number[]): Grid
     const target = link.to === BORDER ? obtain(exits, link.toGate, () => add(rows.length - 1)) : at(cells, link.to);
     if (closesLoop(link)) return loopRoute(link, source, target, add);
     const targetKey = `to ${link.to} ${link.to === BORDER ? link.toGate : link.toOffset} ${link.style}`;
-    const trunk = (fanOut.get(sourceKey(link)) ?? 0) > 1 ? sourceKey(link) : targetKey;
+    const trunk = obtain(trunks, (fanOut.get(sourceKey(link)) ?? 0) > 1 ? sourceKey(link) : targetKey, () => []);
     const route = [source];
-    for (let row = source.row + 1; row < target.row; row++)
-      route.push(obtain(trunks, `${trunk} ${row}`, () => add(row)));
+    for (let row = source.row + 1; row < target.row; row++) {
+      trunk[row] ??= add(row);
+      route.push(at(trunk, row));
+    }
     route.push(target);
     for (let i = 1; i < route.length; i++) {
       join(at(route, i - 1), at(route, i), i === 1 ? link.fromOffset : 0, i === route.length - 1 ? link.toOffset : 0);
@@ -115,9 +117,9 @@ function loopRoute(link: Link, source: Cell, target: Cell, add: (row: number) =>
 }
 
 function join(upper: Cell, lower: Cell, upperOffset: number, lowerOffset: number): void {
-  const same = (other: Strand) =>
-    other.upper === upper && other.upperOffset === upperOffset && other.lowerOffset === lowerOffset;
-  if (lower.above.some(same)) return;
+  for (const other of lower.above) {
+    if (other.upper === upper && other.upperOffset === upperOffset && other.lowerOffset === lowerOffset) return;
+  }
   const strand = { upper, lower, upperOffset, lowerOffset };
   upper.below.push(strand);
   lower.above.push(strand);

@@ -146,10 +146,12 @@ function forwardRoute(cells: Cell[], bands: Band[], start: Point, end: Point): R
   let label: Point | undefined;
   for (let i = 1; i < cells.length; i++) {
     const nextX = i === cells.length - 1 ? end[0] : at(cells, i).x;
+    const isStraight = Math.abs(nextX - x) < 0.5;
+    if (isStraight && label) continue;
     const [from, to] = [at(bands, at(cells, i - 1).row).bottom, at(bands, at(cells, i).row).top];
     const middle = (from + to) / 2;
     label ??= from - start[1] > TURN ? [x, start[1] + TURN / 2] : [(x + nextX) / 2, middle - 2];
-    if (Math.abs(nextX - x) < 0.5) continue;
+    if (isStraight) continue;
     // The bend ends early, so that an arrowhead sits on a straight piece.
     const landing = i === cells.length - 1 ? Math.min(to, end[1] - 5) : to;
     steps.push([[x, from]], bend([x, middle], [nextX, middle - 4], [nextX, landing]));

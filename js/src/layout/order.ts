@@ -13,10 +13,15 @@ export function orderRows(rows: Cell[][]): void {
   startFromWalk(rows);
   let best = rows.map((row) => [...row]);
   let fewest = countCrossings(rows);
+  let idle = 0;
   for (let sweep = 0, fruitless = 0; sweep < MOST_SWEEPS && fewest > 0 && fruitless < FRUITLESS_SWEEPS; sweep++) {
+    const before = rows.map((row) => [...row]);
     const downward = sweep % 2 === 1;
     for (const row of downward ? rows : rows.toReversed()) sortByNeighbours(row, downward);
     for (const row of rows) swapNeighbours(row);
+    idle = rows.every((row, i) => row.every((cell, position) => before[i]?.[position] === cell)) ? idle + 1 : 0;
+    if (idle === 2) break; // a sweep each way has moved nothing, so no later one will
+    if (idle === 1) continue;
     const crossings = countCrossings(rows);
     fruitless = crossings < fewest ? 0 : fruitless + 1;
     if (crossings < fewest) [fewest, best] = [crossings, rows.map((row) => [...row])];
@@ -47,8 +52,10 @@ function startFromWalk(rows: Cell[][]): void {
 
 function sortByNeighbours(row: Cell[], downward: boolean): void {
   const pulls = row.map((cell) => {
-    const places = downward ? cell.above.map(upperPlace) : cell.below.map(lowerPlace);
-    return { cell, mean: places.reduce((sum, each) => sum + each, 0) / places.length };
+    const strands = downward ? cell.above : cell.below;
+    let sum = 0;
+    for (const strand of strands) sum += downward ? upperPlace(strand) : lowerPlace(strand);
+    return { cell, mean: sum / strands.length };
   });
   const moving = pulls.filter(({ mean }) => !Number.isNaN(mean)).sort((a, b) => a.mean - b.mean);
   let next = 0;

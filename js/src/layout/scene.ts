@@ -1,5 +1,6 @@
 import type { Edge, Item, Scope } from "../protocol";
 import { at, type Block, BORDER, type Link } from "./cells";
+import { type Course, spell } from "./ink";
 import { boxKey } from "./keys";
 import { layered, type Point, type Route, type Spacing } from "./layered";
 import { type Face, faceOf, HEADER_HEIGHT, type Measure, type PlacedTag, placeTags, type Rect } from "./sizes";
@@ -14,16 +15,14 @@ export interface PlacedBox extends Rect {
   inner: PlacedScope | null;
 }
 
-export interface PlacedEdge {
+/** It has no steps if it is drawn as a stub. */
+export interface PlacedEdge extends Course {
   edge: Edge;
-  line: string;
   /** Empty if the edge goes on through a border. */
   head: string;
   label: Point;
   /** It runs from left to right, so its label goes above it. */
   sideways: boolean;
-  /** Points along its bends, for labels to avoid. */
-  samples: Point[];
 }
 
 /** Positions are relative to the scope's own corner, so a layout holds wherever the scope goes. */
@@ -118,20 +117,14 @@ function placeScope(scope: Scope, inners: Array<PlacedScope | null>, down: boole
   const routes = new Map(routed.map(([edge], i) => [edge, at(result.routes, i)]));
   const edges = scope.edges.map((edge): PlacedEdge => {
     const [route, [from, to] = [BORDER, BORDER]] = [routes.get(edge), ends.get(edge)];
-    if (!route) return { edge, line: "", head: "", label: [0, 0], sideways: !down, samples: [] };
+    if (!route) return { edge, start: [0, 0], steps: [], head: "", label: [0, 0], sideways: !down };
     const source = from === BORDER ? null : at(shapes, from);
     // Tags can make a block longer than its box, and the edge must still touch the box.
     if (source) route.start[1] = turn([source.x + source.width, source.y + source.height])[1];
     const stops = gateOf(to, "entries", edge.target_gate) === undefined;
     const head = stops ? headOf(route, turn) : "";
-    return {
-      edge,
-      line: lineOf(route, turn),
-      head,
-      label: turn(route.label),
-      sideways: !down,
-      samples: sample(route).map(turn),
-    };
+    const steps = route.steps.map((step) => step.map(turn));
+    return { edge, start: turn(route.start), steps, head, label: turn(route.label), sideways: !down };
   });
   const [width, height] = turn([result.width, result.height]);
   return { scope, width, height, boxes, edges, stubs, entries: result.entries, exits: result.exits };
@@ -145,14 +138,6 @@ function footprint(shape: PlacedBox | PlacedStub): Point {
   ];
 }
 
-function spell(points: Point[], turn: (point: Point) => Point): string {
-  return points.flatMap((point) => turn(point).map((value) => Math.round(value * 10) / 10)).join(" ");
-}
-
-function lineOf({ start, steps }: Route, turn: (point: Point) => Point): string {
-  return `M${spell([start], turn)}${steps.map((step) => (step.length === 1 ? "L" : "C") + spell(step, turn)).join("")}`;
-}
-
 function headOf({ steps }: Route, turn: (point: Point) => Point): string {
   const [x, y] = at(at(steps, -1), 0);
   const corners: Point[] = [
@@ -160,17 +145,5 @@ function headOf({ steps }: Route, turn: (point: Point) => Point): string {
     [x - 3.2, y - 6],
     [x + 3.2, y - 6],
   ];
-  return `M${spell(corners, turn)}z`;
-}
-
-function sample({ start, steps }: Route): Point[] {
-  let from = start;
-  return steps.flatMap((step) => {
-    const [a, b, c, d] = [from, at(step, 0), step[1] ?? at(step, 0), at(step, -1)];
-    from = d;
-    return [0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9].map((t): Point => {
-      const along = (i: 0 | 1) => (1 - t) ** 3 * a[i] + 3 * t * (1 - t) * ((1 - t) * b[i] + t * c[i]) + t ** 3 * d[i];
-      return [along(0), along(1)];
-    });
-  });
+  return `M${spell(corners.map(turn))}z`;
 }

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from graphwidget.courtesy import giving_way, right_of_way
 from graphwidget.errors import GraphError
-from graphwidget.view.courtesy import giving_way
 from graphwidget.view.protocol import all_requests
 from graphwidget.view.view import View
 
@@ -86,7 +86,8 @@ class Dispatcher:
         ]
         quick = [each for each in asked if not _is_slow(each[1])]
         for position, each in enumerate(quick, 1):
-            reply = self._reply(view, *each)
+            with right_of_way.taken():
+                reply = self._reply(view, *each)
             if position < len(quick):
                 self._outbox.add(reply, more_follow=True)
             else:
@@ -99,6 +100,7 @@ class Dispatcher:
 
     def _answer_slowly(self, view: View, request_id: Any, name: str, query: Mapping[str, Any]) -> None:
         with giving_way():
+            right_of_way.wait()
             reply = self._reply(view, request_id, name, query)
         self._outbox.add(reply, more_follow=False)
 

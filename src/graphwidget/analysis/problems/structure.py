@@ -7,6 +7,7 @@ from graphwidget.analysis.problems.problem import Finding, Problem
 from graphwidget.analysis.problems.signatures import SignatureChecks
 from graphwidget.analysis.problems.weights import variable_findings
 from graphwidget.analysis.problems.wiring import flagged_nodes, wiring_of
+from graphwidget.courtesy import right_of_way
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.variables import VARIABLE_OPS
@@ -40,6 +41,7 @@ def _findings(model: Model, body: Body) -> Iterator[tuple[str, Finding]]:
     wiring, checks = wiring_of(model, body), SignatureChecks(model, body)
     miswired = (flagged_nodes(model, body) | wiring.renamed).tolist()
     for node in range(body.ghosts.start):
+        right_of_way.wait()
         if miswired[node]:
             yield from ((body.names[node], finding) for finding in wiring.findings(node))
         for finding in checks.findings(node):

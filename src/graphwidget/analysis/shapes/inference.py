@@ -9,6 +9,7 @@ from graphwidget.analysis.shapes.calls import Calls, argument
 from graphwidget.analysis.shapes.frames import MERGE_OPS, Frame, Steps, pending_ancestors
 from graphwidget.analysis.shapes.knowledge import UNKNOWN, common, compatible, filled_in, fingerprint
 from graphwidget.analysis.shapes.rules import infer_node
+from graphwidget.courtesy import right_of_way
 from graphwidget.model.body import ARGUMENT, LOOP_END_OPS, RESULT, split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
@@ -95,6 +96,7 @@ class Inference:
         frame.outputs.update(draft.outputs)
 
     def _infer(self, frame: Frame, node: int, sources: list[Endpoint]) -> Steps[list[Known]]:
+        right_of_way.wait()
         body, op = frame.body, frame.body.ops[node]
         inputs = [frame.known(source) for source in sources]
         if op in self._calls.ops:

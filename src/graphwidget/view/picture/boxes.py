@@ -54,11 +54,17 @@ def split_by_name(sheet: Sheet, members: list[int], scope: str) -> list[Box]:
     names = sheet.body.names
     start = len(scope) + 1 if scope else 0
     groups: dict[str, list[int]] = {}
+    group: list[int] = []
+    prefix: str | tuple[()] = ()
     for node in members:
         name = names[node]
-        # An empty part, as in "a//b" or "a/", makes no scope.
-        slash = name.find("/", start + 1, -1)
-        groups.setdefault(name if slash < 0 else name[:slash], []).append(node)
+        # Most nodes are in the same scope as the one before.
+        if not name.startswith(prefix) or name == prefix:
+            # An empty part, as in "a//b" or "a/", makes no scope.
+            slash = name.find("/", start + 1, -1)
+            prefix = () if slash < 0 else name[: slash + 1]
+            group = groups.setdefault(name if slash < 0 else name[:slash], [])
+        group.append(node)
     return [
         _op_box(sheet, nodes[0], start) if len(nodes) == 1 else _scope_box(sheet, nodes, name, start)
         for name, nodes in groups.items()
@@ -79,7 +85,9 @@ def _op_box(sheet: Sheet, node: int, start: int) -> Box:
 
 def _scope_box(sheet: Sheet, members: list[int], name: str, start: int) -> Box:
     body = sheet.body
-    name = _skip_lone_scopes(name, [body.names[node] for node in members])
+    # Two members mostly show that there is nothing to skip.
+    if _skip_lone_scopes(name, [body.names[members[0]], body.names[members[-1]]]) != name:
+        name = _skip_lone_scopes(name, [body.names[node] for node in members])
     own = body.index.get(name)
     is_variable = own is not None and body.ops[own] in VARIABLE_OPS and sheet.is_drawn[own] and sheet.options["fold"]
     kind: ItemKind = "variable" if is_variable else "scope"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -9,20 +10,31 @@ from graphwidget.model.edges import Adjacency, Indices
 from graphwidget.view.picture.boxes import Box
 from graphwidget.view.picture.wires import Wires
 
+_FEWEST_TABULATED = 2000
+
 
 class Membership:
     """Tells which of some boxes holds a node."""
 
     def __init__(self, boxes: list[Box]) -> None:
-        nodes = np.array([node for box in boxes for node in box.members], np.int32)
-        positions = np.repeat(np.arange(len(boxes), dtype=np.int32), [len(box.members) for box in boxes])
-        order = np.argsort(nodes)
+        self.size = len(boxes)
+        sizes = [len(box.members) for box in boxes]
+        nodes = np.fromiter(chain.from_iterable(box.members for box in boxes), np.int32, sum(sizes))
+        order = np.argsort(nodes, kind="stable")
         self.nodes: Indices = nodes[order]
-        self.positions: Indices = positions[order]
+        self.positions: Indices = np.repeat(np.arange(len(boxes), dtype=np.int32), sizes)[order]
+
+    @cached_property
+    def _table(self) -> Indices:
+        """As long as the graph, which only a large scope is worth."""
+        table = np.zeros(self.nodes[-1] + 1, np.int32)
+        table[self.nodes] = self.positions
+        return table
 
     def __getitem__(self, nodes: Indices) -> Indices:
         """Every node must be in one of the boxes."""
-        return self.positions[np.searchsorted(self.nodes, nodes)]
+        is_large = len(self.nodes) >= _FEWEST_TABULATED
+        return self._table[nodes] if is_large else self.positions[np.searchsorted(self.nodes, nodes)]
 
 
 @dataclass(frozen=True)
@@ -35,9 +47,12 @@ class Flow:
 
     @classmethod
     def between(cls, boxes: list[Box], wires: Wires) -> "Flow":
-        holder = Membership(boxes)
+        return cls.among(Membership(boxes), wires)
+
+    @classmethod
+    def among(cls, holder: Membership, wires: Wires) -> "Flow":
         forward = ~wires.closes_loop
-        return cls.of(len(boxes), holder[wires.source[forward]], holder[wires.target[forward]])
+        return cls.of(holder.size, holder[wires.source[forward]], holder[wires.target[forward]])
 
     @classmethod
     def of(cls, size: int, sources: Indices, targets: Indices) -> "Flow":

@@ -21,8 +21,9 @@ _END_OPS = ("Placeholder", "PlaceholderV2", ARGUMENT, RESULT)
 def stack_repeats(sheet: Sheet, boxes: list[Box], wires: Wires, depth: int) -> list[Box]:
     if len(boxes) < limits.FEWEST_STACKED_SCOPES:
         return boxes
-    flow = Flow.between(boxes, wires)
-    candidates = _candidates(sheet, boxes, wires, flow)
+    holder = Membership(boxes)
+    flow = Flow.among(holder, wires)
+    candidates = _candidates(sheet, boxes, _structures(sheet, holder, wires), flow)
     stands_for = np.arange(len(boxes), dtype=np.int32)
     for group in candidates:
         stands_for[group] = group[0]
@@ -49,9 +50,8 @@ def _stack(sheet: Sheet, parts: list[Box], depth: int) -> Box:
     return group_boxes("stack", f"{first.label} … {last.label}", parts, sheet, depth)
 
 
-def _candidates(sheet: Sheet, boxes: list[Box], wires: Wires, flow: Flow) -> list[list[int]]:
+def _candidates(sheet: Sheet, boxes: list[Box], structures: list[int], flow: Flow) -> list[list[int]]:
     """Groups of boxes whose names differ only in their numbers, and whose ops and inner wiring are equal."""
-    structures = _structures(sheet, boxes, wires)
     kinds = [(_NUMBER.sub("", box.label), box.kind, structures[position]) for position, box in enumerate(boxes)]
 
     def neighbourhood(position: int) -> Hashable:
@@ -95,11 +95,11 @@ def _call_equal_functions(sheet: Sheet, boxes: list[Box], group: list[int]) -> b
     return len({tuple(outline(name) for name in names if name in functions) for names in called}) == 1
 
 
-def _structures(sheet: Sheet, boxes: list[Box], wires: Wires) -> list[int]:
+def _structures(sheet: Sheet, holder: Membership, wires: Wires) -> list[int]:
     """A hash per box, of its ops and of the ops at both ends of each edge inside it."""
-    holder, codes = Membership(boxes), sheet.body.op_codes.astype(np.uint64)
+    codes = sheet.body.op_codes.astype(np.uint64)
     inner = wires[holder[wires.source] == holder[wires.target]]
-    hashes = np.zeros(len(boxes), np.uint64)
+    hashes = np.zeros(holder.size, np.uint64)
     np.add.at(hashes, holder.positions, _scramble(codes[holder.nodes]))
     wiring = _scramble(_scramble(codes[inner.source]) + codes[inner.target]) + inner.slot.astype(np.uint64)
     np.add.at(hashes, holder[inner.target], _scramble(wiring))
