@@ -1,9 +1,9 @@
 """Explore, question and run TensorFlow graphs in Jupyter, without TensorFlow."""
 
 import sys
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
-from graphwidget.api.diff import diff
 from graphwidget.api.graph import Graph
 from graphwidget.api.loading import load
 from graphwidget.api.nodes import Node, Tensor
@@ -11,17 +11,22 @@ from graphwidget.api.session import Session
 from graphwidget.errors import GraphError, UninitializedWarning
 
 if TYPE_CHECKING:
+    from graphwidget.api.diff import diff
     from graphwidget.widget import GraphWidget
 
 __all__ = ["Graph", "GraphError", "GraphWidget", "Node", "Session", "Tensor", "UninitializedWarning", "diff", "load"]
 
+# Scripts and the command line should not pay for these. The widget libraries alone take about a second.
+_IMPORTED_ON_USE = {"GraphWidget": "graphwidget.widget", "diff": "graphwidget.api.diff"}
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_IMPORTED_ON_USE]
+
 
 def __getattr__(name: str) -> Any:
-    # The widget libraries take about a second to import, which scripts should not pay.
-    if name == "GraphWidget":
-        from graphwidget.widget import GraphWidget
-
-        return GraphWidget
+    if name in _IMPORTED_ON_USE:
+        return getattr(_import_module(_IMPORTED_ON_USE[name]), name)
     raise AttributeError(f"module 'graphwidget' has no attribute {name!r}")
 
 

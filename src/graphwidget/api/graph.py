@@ -13,7 +13,6 @@ from graphwidget.analysis import queries
 from graphwidget.analysis.endpoints import find_endpoints
 from graphwidget.analysis.problems import structural_problems, summarize_problems, variable_problems, weight_problems
 from graphwidget.analysis.shapes import pin_shapes
-from graphwidget.analysis.subgraph import cut
 from graphwidget.api.costs import Costs
 from graphwidget.api.listings import Inputs, Nodes, Outputs, Problems
 from graphwidget.api.names import Lookup, name_of, names_of
@@ -208,6 +207,8 @@ class Graph:
                 f"`session` takes the result of graph.session(), not {type(session).__name__}. "
                 "For the values in one of TensorFlow's sessions, open it with gw.load(session)."
             )
+        from graphwidget.analysis.subgraph import cut  # the command line must start quickly
+
         return Graph(
             cut(
                 self._model,

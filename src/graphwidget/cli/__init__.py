@@ -1,5 +1,19 @@
 """The command line."""
 
+import gc
+
 from graphwidget.cli.commands import main
 
-__all__ = ["main"]
+__all__ = ["main", "script"]
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def script() -> None:
+    """`main` in a process of its own, which would spend a fifth of its short life looking for garbage."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        main()
+    finally:
+        gc.freeze()

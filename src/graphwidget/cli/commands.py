@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
-from graphwidget.api.diff import diff as compare
 from graphwidget.api.graph import Graph
 from graphwidget.api.loading import load
 from graphwidget.cli.info import describe, report
@@ -165,6 +164,8 @@ def diff(context: click.Context, before: str, after: str, as_json: bool) -> None
 
     Exits with 0 if nothing differs, 1 if something does, and 2 on an error.
     """
+    from graphwidget.api.diff import diff as compare
+
     difference = compare(before, after)
     if as_json:
         say_json(difference.to_dict())

@@ -8,10 +8,12 @@ from graphwidget.analysis.endpoints import Input, Output
 from graphwidget.api.graph import Graph
 from graphwidget.api.listings import type_text
 from graphwidget.cli.terminal import say, say_lines, say_table
+from graphwidget.model.variables import VARIABLE_OPS
 
 _MOST_INPUTS_SHOWN = 30
 _MOST_OUTPUTS_SHOWN = 8
 _MOST_OPS_SHOWN = 8
+_MOST_NEEDS_SHOWN = 6
 
 
 def describe(graph: Graph) -> dict[str, Any]:
@@ -24,7 +26,7 @@ def describe(graph: Graph) -> dict[str, Any]:
         "tensorflow_version": model.meta.meta_info_def.tensorflow_version or None,
         "nodes": model.body.size,
         "functions": len(graph.functions),
-        "variables": len(graph.variables),
+        "variables": _variable_count(graph),
         "weights": model.origin.weights_note or None,
         "signatures": list(graph.signatures),
         "inputs": [_plain(each) for each in graph.inputs()],
@@ -42,6 +44,11 @@ def _how_to_run(output: Output) -> dict[str, Any]:
     return {"needs": output.needs, "snippet": output.snippet}
 
 
+def _variable_count(graph: Graph) -> int:
+    """`graph.variables` would first match each to the checkpoint."""
+    return len(graph._model.body.nodes_with_op(VARIABLE_OPS))
+
+
 def _op_counts(graph: Graph) -> Counter[str]:
     body = graph._model.body
     return Counter(body.ops[: body.size])
@@ -51,7 +58,7 @@ def report(graph: Graph) -> None:
     model, outputs = graph._model, graph.outputs()
     version = model.meta.meta_info_def.tensorflow_version
     say(f"{model.origin.label}: {model.origin.kind}" + (f", written by TensorFlow {version}" if version else ""))
-    counts = {"node": model.body.size, "function": len(graph.functions), "variable": len(graph.variables)}
+    counts = {"node": model.body.size, "function": len(graph.functions), "variable": _variable_count(graph)}
     say(", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items() if count))
     if model.origin.weights_note:
         say(model.origin.weights_note)
@@ -74,4 +81,6 @@ def _rows(items: Sequence[Input] | Sequence[Output], most: int) -> list[list[str
 def _remark(item: Input | Output) -> str:
     if isinstance(item, Input):
         return f"{item.kind}: {item.reason}"
-    return f"{item.reason} Needs {', '.join(item.needs) or 'no feeds'}."
+    needs = item.needs
+    more = f" and {len(needs) - _MOST_NEEDS_SHOWN:,} more" if len(needs) > _MOST_NEEDS_SHOWN else ""
+    return f"{item.reason} Needs {', '.join(needs[:_MOST_NEEDS_SHOWN]) or 'no feeds'}{more}."

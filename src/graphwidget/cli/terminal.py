@@ -1,6 +1,8 @@
 """All that the command line prints. Whatever comes from a file is shown as text, never as markup or escapes."""
 
 import json
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +12,7 @@ from graphwidget.api.listings import printable
 
 _PIPED_WIDTH = 100_000
 """So that no line is folded on its way to a file or to grep."""
+_HANGING_INDENT = 2
 
 
 def say(text: str = "", *, error: bool = False) -> None:
@@ -27,20 +30,20 @@ def say_json(value: Any) -> None:
 
 
 def say_table(title: str, rows: Iterable[Sequence[str]]) -> None:
-    """Prints nothing if there are no rows."""
-    from rich.console import Console
-    from rich.padding import Padding
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table.grid(padding=(0, 2))
-    for row in rows:
-        table.add_row(*(Text(printable(cell), overflow="fold") for cell in row))
-    if not table.row_count:
+    """Prints nothing if there are no rows. In a terminal, the last column wraps."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    if not cells:
         return
-    console = Console()
-    if not console.is_terminal:
-        console.width = _PIPED_WIDTH
-    with console.capture() as captured:
-        console.print(Text(f"\n{title}", style="bold"), Padding.indent(table, 2))
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()), color=console.is_terminal)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pairs = [("  ".join(map(str.ljust, row[:-1], widths)).rstrip(), row[-1]) for row in cells]
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+    table = click.HelpFormatter(width=width)
+    with table.indentation():
+        if len(widths) > 1:
+            is_roomy = max(len(term) for term, _ in pairs) <= width // 2
+            table.write_dl(pairs, col_max=width if is_roomy else _HANGING_INDENT)
+        else:
+            for _, text in pairs:
+                table.write_text(text)
+    click.secho(f"\n{title}", bold=True, color=sys.stdout.isatty())
+    click.echo(table.getvalue(), nl=False)

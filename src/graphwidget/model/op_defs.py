@@ -100,6 +100,10 @@ class OpDef:
     def defaults(self) -> Mapping[str, protos.AttrValue]:
         return {attr.name: attr.default_value for attr in self.proto.attr if attr.HasField("default_value")}
 
+    @cached_property
+    def _takes_function(self) -> bool:
+        return any("func" in attr.type for attr in self.proto.attr)
+
     @property
     def is_stateful(self) -> bool:
         return self.proto.is_stateful

@@ -57,7 +57,7 @@ class Context(Protocol):
     def merge_checkpoints(self, prefixes: Sequence[Path], destination: Path) -> None:
         """Joins the shards of one save."""
 
-    def random(self) -> np.random.Generator:
+    def random(self) -> "np.random.Generator":
         """This node's stream, which follows its seed attrs and the session's seed, and goes on from run to run."""
 
     def variable(self) -> Ref:

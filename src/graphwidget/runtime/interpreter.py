@@ -160,7 +160,7 @@ class NodeContext:
     def merge_checkpoints(self, prefixes: Sequence[Path], destination: Path) -> None:
         checkpoint.merge_checkpoints(prefixes, destination)
 
-    def random(self) -> np.random.Generator:
+    def random(self) -> "np.random.Generator":
         return self._interpreter.state.random(self._place, self._node)
 
     def variable(self) -> Cell:

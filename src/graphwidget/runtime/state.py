@@ -89,7 +89,7 @@ class State:
                 self.journal.entries = entries
             self.initialized.append(variable.name)
 
-    def random(self, place: Place, node: int) -> np.random.Generator:
+    def random(self, place: Place, node: int) -> "np.random.Generator":
         """As in TensorFlow, a node with seeds of its own gives the same stream in every session."""
         path = place.path(node)
         if path not in self._streams:

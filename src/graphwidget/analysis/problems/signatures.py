@@ -1,14 +1,16 @@
 """Checks a node against the signature of its op."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from graphwidget.analysis.problems.problem import Finding
 from graphwidget.model.attrs import decode_attr
 from graphwidget.model.body import Body
-from graphwidget.model.edges import CONTROL
+from graphwidget.model.edges import CONTROL, Mask
 from graphwidget.model.model import Model
-from graphwidget.model.op_defs import AttrDef, OpDef
+from graphwidget.model.op_defs import ArgDef, AttrDef, OpDef
 from graphwidget.schema import protos
 
 _FIELD_BY_TYPE = {"string": "s", "int": "i", "float": "f", "bool": "b"}
@@ -20,35 +22,59 @@ def _plural(count: int, noun: str) -> str:
     return f"{count or 'no'} {noun}{'' if count == 1 else 's'}"
 
 
+def _fixed_count(args: Sequence[ArgDef]) -> int:
+    """-1 if it depends on attrs."""
+    return -1 if any(arg.is_list for arg in args) else len(args)
+
+
+def _known_faults(_: Model) -> dict[tuple[OpDef, str, bytes], str | None]:
+    """By op, attr and stored value. Most nodes repeat the attrs of an earlier one."""
+    return {}
+
+
 class SignatureChecks:
     def __init__(self, model: Model, body: Body) -> None:
         self._model = model
         self._body = body
         self._output_counts: dict[int, int | None] = {}
+        self._faults = model.derive(_known_faults)
 
-    def findings(self, node: int) -> Iterator[Finding]:
+    def findings(self, node: int, *, check_inputs: bool = True) -> list[Finding]:
         body = self._body
-        inputs = body.edges.into(node)
-        for source, port in inputs:
-            if port != CONTROL and (count := self._output_count(source)) is not None and port >= count:
+        found = list(self._port_findings(node)) if check_inputs else []
+        if node < body.size:
+            op_def = body.op_def(node)
+            if op_def is not None:
+                found += self._attr_findings(node, op_def)
+                found += self._input_findings(node, op_def) if check_inputs else []
+            if op_def is None or op_def._takes_function:
+                found += self._function_findings(node)
+        return found
+
+    def doubtful_inputs(self) -> Mask:
+        """False for the nodes whose inputs are right whatever their attrs, which most are."""
+        body, edges = self._body, self._body.edges
+        op_defs = [body.op_defs.get(op) for op in body.op_types]
+        wanted = np.array([_fixed_count(op_def.input_arg) if op_def else -1 for op_def in op_defs], int)
+        offered = np.array([_fixed_count(op_def.output_arg) if op_def else -1 for op_def in op_defs], int)
+        is_data = edges.ports != CONTROL
+        doubtful: Mask = np.bincount(edges.targets[is_data], minlength=len(body)) != wanted[body.op_codes]
+        doubtful[edges.targets[is_data & (edges.ports >= offered[body.op_codes[edges.sources]])]] = True
+        return doubtful
+
+    def _port_findings(self, node: int) -> Iterator[Finding]:
+        body = self._body
+        for source, port in body.edges.data_inputs(node):
+            if (count := self._output_count(source)) is not None and port >= count:
                 tensor = body.tensor_name((source, port))
                 has = f'"{body.names[source]}" has {_plural(count, "output")}'
                 yield "missing port", f'"{body.names[node]}" takes "{tensor}", but {has}.'
-        op_def = body.op_def(node)
-        if node < body.size:
-            if op_def is not None:
-                yield from self._attr_findings(node, op_def)
-                yield from self._input_findings(node, op_def, sum(port != CONTROL for _, port in inputs))
-            if op_def is None or any("func" in attr.type for attr in op_def.attrs.values()):
-                yield from self._function_findings(node)
 
     def _output_count(self, source: int) -> int | None:
         """None where the op or an attr that it needs is unknown."""
-        op_def = self._body.op_def(source) if source < self._body.size else None
-        if op_def is None:
-            return None
         if source not in self._output_counts:
-            self._output_counts[source] = self._count(source, op_def, "output_arg")
+            op_def = self._body.op_def(source) if source < self._body.size else None
+            self._output_counts[source] = None if op_def is None else self._count(source, op_def, "output_arg")
         return self._output_counts[source]
 
     def _count(self, node: int, op_def: OpDef, side: str) -> int | None:
@@ -64,8 +90,8 @@ class SignatureChecks:
             total += length.i if arg.number_attr else len(length.list.type)
         return total
 
-    def _input_findings(self, node: int, op_def: OpDef, given: int) -> Iterator[Finding]:
-        wanted = self._count(node, op_def, "input_arg")
+    def _input_findings(self, node: int, op_def: OpDef) -> Iterator[Finding]:
+        wanted, given = self._count(node, op_def, "input_arg"), len(self._body.edges.data_inputs(node))
         if wanted is not None and wanted != given:
             has = f'"{self._body.names[node]}" has {_plural(given, "input")}'
             yield "wrong input count", f"{has}, but {op_def.name} takes {wanted}."
@@ -74,14 +100,22 @@ class SignatureChecks:
         name, given = self._body.names[node], self._body.node_def(node).attr
         missing = []
         for key, attr_def in op_def.attrs.items():
-            if key in given:
-                if fault := _attr_fault(attr_def, given[key]):
+            if (value := given.get(key)) is not None:
+                if fault := self._fault(op_def, attr_def, value):
                     yield "bad attr", f'The attr "{key}" of "{name}" {fault}.'
             elif not attr_def.has_default and key not in self._body.current_attrs(node):
                 missing.append(f'"{key}"')
         if missing:
             attrs = f"the attr{'s' if len(missing) > 1 else ''} {', '.join(missing)}"
             yield "missing attr", f'"{name}" lacks {attrs}, which {op_def.name} requires.'
+
+    def _fault(self, op_def: OpDef, attr_def: AttrDef, value: protos.AttrValue) -> str | None:
+        if attr_def.type not in ("type", "string", "int"):
+            return _attr_fault(attr_def, value)
+        key = op_def, attr_def.name, value.SerializeToString()
+        if key not in self._faults:
+            self._faults[key] = _attr_fault(attr_def, value)
+        return self._faults[key]
 
     def _function_findings(self, node: int) -> Iterator[Finding]:
         for function in dict.fromkeys(self._body.callees(node).values()):

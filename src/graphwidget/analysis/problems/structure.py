@@ -40,9 +40,10 @@ def _structural_problems(model: Model) -> Sequence[Problem]:
 def _findings(model: Model, body: Body) -> Iterator[tuple[str, Finding]]:
     wiring, checks = wiring_of(model, body), SignatureChecks(model, body)
     miswired = (flagged_nodes(model, body) | wiring.renamed).tolist()
+    doubtful = checks.doubtful_inputs().tolist()
     for node in range(body.ghosts.start):
         right_of_way.wait()
         if miswired[node]:
             yield from ((body.names[node], finding) for finding in wiring.findings(node))
-        for finding in checks.findings(node):
+        for finding in checks.findings(node, check_inputs=doubtful[node]):
             yield body.names[node], finding

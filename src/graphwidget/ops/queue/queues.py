@@ -74,7 +74,7 @@ class Queue:
 
 @dataclass(eq=False)
 class ShuffleQueue(Queue):
-    random: np.random.Generator = field(kw_only=True)
+    random: "np.random.Generator" = field(kw_only=True)
 
     def _take(self) -> Element:
         self.elements.rotate(int(self.random.integers(len(self.elements))))
