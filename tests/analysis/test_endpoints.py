@@ -120,3 +120,9 @@ def test_needs_are_what_a_run_would_ask_for(entry):
     for output in [outputs[0], *outputs.train_ops[:1]]:
         missing = prune([Spot(place, output.node, output.port)], []).missing_feeds
         assert output.needs == [spot.path for spot in missing]
+
+
+@needs_data
+def test_the_states_of_a_loop_inside_a_loss_are_no_loss():
+    graph = gw.load(CORPUS / "lstm-crf-ner/lstm_crf_ner.meta")
+    assert names(graph.outputs().losses) == ["Mean:0"]

@@ -203,6 +203,12 @@ def test_notes_and_highlights_mark_their_nodes_or_the_scope_around_them(lab):
     expect(widget.scope("head").locator("..")).to_have_attribute("data-tone", "lit")
 
 
+def test_a_closed_scope_says_that_it_holds_both_an_input_and_the_output(lab):
+    widget = show(lab, "net/x Placeholder \n net/y Tanh net/x")
+    expect(widget.root.locator(".gw-badge")).to_have_text(["input, output"])
+    expect(widget.toggle("net").root.locator(".gw-badge")).to_have_text(["input", "output"])
+
+
 def test_a_diff_counts_changes_on_closed_scopes(lab):
     (lab.folder / "after.pb").write_bytes(
         sketch_def(TRAINED + "head/c Neg head/a\nhead/d Neg head/c").SerializeToString()

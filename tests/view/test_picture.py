@@ -202,6 +202,16 @@ def test_a_lone_top_scope_starts_open():
     assert first_expanded(looker.view, looker.options) == ["net"]
 
 
+def test_the_scope_that_computes_starts_open_rather_than_the_one_that_stores_weights():
+    lines = ["x Placeholder", "net/a/Neg Neg x", "net/a/Abs Abs net/a/Neg"]
+    for number in range(6):
+        weight = f"weights/layer_{number}/w"
+        lines += [f"{weight} VariableV2", f"{weight}/read Identity {weight}"]
+    lines += [f"net/b/AddN AddN net/a/Abs {' '.join(f'weights/layer_{number}/w/read' for number in range(6))}"]
+    looker = Looker(sketch(lines))
+    assert first_expanded(looker.view, looker.options)[0] == "net"
+
+
 def test_trace_dims_what_is_off_the_path():
     looker = Looker(sketch("x Placeholder \n a Neg x \n b Abs x \n c Exp a"))
     marks = looker.ask("trace", path="", node="a", way="downstream")["items"]

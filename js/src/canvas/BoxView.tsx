@@ -3,6 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { PlacedBox } from "../layout/scene";
 import { elide, HEADER_HEIGHT, isPill, type Measure, type PlacedTag, TAG_HEIGHT, TOGGLE_WIDTH } from "../layout/sizes";
 import type { Mark } from "../protocol";
+import { badgeOf, type PlacedBadge, WARNING } from "./badges";
 
 interface Props {
   box: PlacedBox;
@@ -35,7 +36,7 @@ export function BoxView(props: Props) {
 function BoxContent({ box, mark, selection, measure, children }: Props) {
   const { item, width, height, inner } = box;
   const radius = isPill(item) ? height / 2 : item.kind === "variable" && !inner ? 3 : 7;
-  const badge = mark.badge ?? (item.warnings > 0 && !inner ? "!" : "");
+  const badge = badgeOf(box, mark, measure);
   // An open variable's own node is drawn inside it.
   const node = inner && item.kind === "variable" ? null : item.node;
   return (
@@ -62,7 +63,7 @@ function BoxContent({ box, mark, selection, measure, children }: Props) {
       {selection && selection !== item.node && !box.tags.some(({ tag }) => tag?.node === selection) && (
         <FoldedSelection box={box} path={selection} measure={measure} />
       )}
-      {badge && <Badge text={elide(badge, "tag", measure, 260)} right={width} measure={measure} />}
+      {badge && <Badge {...badge} />}
     </>
   );
 }
@@ -141,23 +142,13 @@ function FoldedSelection({ box, path, measure }: { box: PlacedBox; path: string;
   return <TagView tag={placed} reach={0} selected />;
 }
 
-function Badge({ text, right, measure }: { text: string; right: number; measure: Measure }) {
-  const width = Math.max(14, measure(text, "tag") + 10);
+function Badge({ text, x, y, width, height }: PlacedBadge) {
   return (
-    <g
-      class="gw-badge"
-      data-warning={text === "!" ? "" : undefined}
-      transform={`translate(${badgeLeft(right, width)} -11)`}
-    >
-      <rect width={width} height={14} rx={7} />
+    <g class="gw-badge" data-warning={text === WARNING ? "" : undefined} transform={`translate(${x} ${y})`}>
+      <rect width={width} height={height} rx={height / 2} />
       <text x={width / 2} y={10.5} text-anchor="middle">
         {text}
       </text>
     </g>
   );
-}
-
-/** On the top right corner, clear of the edge that arrives at the middle. */
-function badgeLeft(boxWidth: number, badgeWidth: number): number {
-  return Math.max(boxWidth / 2 + 8, boxWidth - badgeWidth + 4);
 }

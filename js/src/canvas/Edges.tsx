@@ -15,7 +15,8 @@ interface Props {
 
 export function Edges({ placed, marks, itemMarks, stage }: Props) {
   const selected = stage.selectedEdges.peek();
-  const labels = useMemo(() => fitLabels(placed, marks, stage.measure), [placed, marks]);
+  const badges = itemMarks.map((mark) => mark.badge).join();
+  const labels = useMemo(() => fitLabels(placed, marks, itemMarks, stage.measure), [placed, marks, badges]);
   const isFaded = (item: number) => item !== BORDER && ["dim", "dead"].includes(itemMarks[item]?.tone ?? "");
   const faded = ({ edge }: PlacedEdge) => isFaded(edge.source) || isFaded(edge.target);
   const styles = placed.edges.map((each) => {

@@ -2,7 +2,8 @@ import { BORDER, obtain } from "../layout/cells";
 import { samplesOf } from "../layout/ink";
 import type { PlacedEdge, PlacedScope } from "../layout/scene";
 import { type Measure, overlaps, type Rect, withCommas } from "../layout/sizes";
-import type { Marks } from "../protocol";
+import type { Mark, Marks } from "../protocol";
+import { badgeOf } from "./badges";
 
 const LABEL_HEIGHT = 11;
 const STRIP_HEIGHT = 200;
@@ -38,10 +39,14 @@ class Obstacles {
 }
 
 /** Puts each label on whichever side of its edge is free, and leaves out those that would cover a box or a label. */
-export function fitLabels(placed: PlacedScope, marks: Marks, measure: Measure): EdgeLabel[] {
-  const tags = placed.boxes.flatMap((box) => box.tags.map((tag) => ({ ...tag, x: box.x + tag.x, y: box.y + tag.y })));
+export function fitLabels(placed: PlacedScope, marks: Marks, itemMarks: Mark[], measure: Measure): EdgeLabel[] {
+  const trimmings = placed.boxes.flatMap((box, i) =>
+    [...box.tags, badgeOf(box, itemMarks[i] ?? {}, measure)].flatMap((rect) =>
+      rect ? { ...rect, x: box.x + rect.x, y: box.y + rect.y } : [],
+    ),
+  );
   const taken = new Obstacles();
-  for (const rect of [...placed.boxes, ...placed.stubs, ...tags]) taken.add(rect);
+  for (const rect of [...placed.boxes, ...placed.stubs, ...trimmings]) taken.add(rect);
   const lines = placed.edges.length > MOST_EDGES_AVOIDED ? [] : placed.edges.flatMap(samplesOf);
   const labelled = new Set<string>();
   return placed.edges.flatMap((of, i) => {

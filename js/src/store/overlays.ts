@@ -33,9 +33,15 @@ export class Overlays {
   /** The marks of pins, by the key of the box that shows them. */
   readonly pinned = computed(() => {
     const marks = new Map<string, Mark>();
-    for (const { location, path: _, ...mark } of ORDER.flatMap((name) => this.located.value[name] ?? [])) {
-      const box = this.store.picture.drawnBox(location);
-      marks.set(box, { ...marks.get(box), ...mark });
+    for (const name of ORDER) {
+      for (const { location, path: _, ...mark } of this.located.value[name] ?? []) {
+        const box = this.store.picture.drawnBox(location);
+        const known = marks.get(box);
+        // A closed scope can hold both an input and the output.
+        if (name === "endpoints")
+          mark.badge = [...new Set([...(known?.badge?.split(", ") ?? []), mark.badge])].join(", ");
+        marks.set(box, { ...known, ...mark });
+      }
     }
     return marks;
   });

@@ -10,6 +10,8 @@ from graphwidget.model.edges import Mask
 from graphwidget.model.model import Model
 
 _MATCHES = frozenset({"Equal", "NotEqual", "InTopK", "InTopKV2", "EditDistance"})
+_LOOP_RECORDS = frozenset({"Transpose", "TensorArrayGatherV2", "TensorArrayGatherV3", "TensorListStack"})
+"""A loop inside a loss also collects its state at each step, which nothing reads."""
 _NO_VALUES = words.CHECKS | words.SWITCHES | words.SHAPE_READS | {"NoOp", "Exit"}
 
 
@@ -32,6 +34,8 @@ def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
     last &= ~values.upstream(body.has_op(words.CHECKS), scoring)
     last &= marks.flow.among(~marks.flow.mask(), data_only=True).consumed | ~marks.flow.consumed | forward.scored
     differentiated = values.downstream(marks.flow.producers(marks.gradients) & results, scoring)
+    if (last & differentiated & ~body.has_op(_LOOP_RECORDS)).any():
+        last &= ~body.has_op(_LOOP_RECORDS)
     matched = values.downstream(body.has_op(_MATCHES) & results, scoring) & ~differentiated
     listed = marks.collected("losses") & results & ~last
 

@@ -47,7 +47,7 @@ MOST_ITEMS_IN_BARE_TOP = 3
 """A top level this small says too little to stop at."""
 
 DOMINANT_SHARE = 0.42
-"""A scope with this share of its parent's nodes is the model itself, so it starts open."""
+"""A scope with this share of its parent's computing nodes is the model itself, so it starts open."""
 
 MOST_CALL_ITEMS_AT_START = 60
 """A served function opens even if it is large, as the top level of a SavedModel says nothing."""

@@ -8,6 +8,7 @@ import numpy as np
 from graphwidget.analysis.roles import ROLES, Role, node_roles
 from graphwidget.errors import unknown_name
 from graphwidget.model.paths import find_node, split_path
+from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import FAMILY_TITLES
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.arguments import CALL_OPS
@@ -84,15 +85,21 @@ def _dominant_box(level: Level) -> Box | None:
     scopes = [box for box in level.boxes if box.kind == "scope"]
     if len(calls) == 1 and not scopes:
         return calls[0]
-    total = sum(len(box.members) for box in level.boxes)
+    # A scope that only stores weights can have more nodes than the one that computes with them.
+    computes = ~sheet.body.has_op([*VARIABLE_OPS, "ReadVariableOp", "Identity"])
+    sizes = dict(zip(level.boxes, level.gathered_totals(computes.astype(float)), strict=True))
+    least = limits.DOMINANT_SHARE * sum(sizes.values())
     inputs = {
         at for at, box in enumerate(level.boxes) if box.kind == "op" and sheet.body.ops[box.members[0]] == "Placeholder"
     }
     fed = [level.boxes[link.target] for link in level.links if link.source in inputs and link.target != BORDER]
     # Of two copies of a network, such as a module and its use, the one that takes the inputs is the model.
     roles = dict(zip(level.boxes, level.roles, strict=True))
-    large = [box for box in scopes if len(box.members) >= limits.DOMINANT_SHARE * total and roles[box] == "model"]
+    large = [box for box in scopes if sizes[box] >= least and roles[box] == "model"]
     candidates = [box for box in large if box in fed] or large
+    if len(candidates) > 1:  # then the one that also holds the weights
+        total = sum(len(box.members) for box in level.boxes)
+        candidates = [box for box in candidates if len(box.members) >= limits.DOMINANT_SHARE * total]
     # Twins, such as an online and a target network, start alike.
     return candidates[0] if len(candidates) == 1 else None
 
