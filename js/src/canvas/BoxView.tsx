@@ -4,11 +4,12 @@ import type { PlacedBox } from "../layout/scene";
 import { elide, HEADER_HEIGHT, isPill, type Measure, type PlacedTag, TAG_HEIGHT, TOGGLE_WIDTH } from "../layout/sizes";
 import type { Mark } from "../protocol";
 import { badgeOf, type PlacedBadge, WARNING } from "./badges";
+import type { Paint } from "./colours";
 
 interface Props {
   box: PlacedBox;
   mark: Mark;
-  paint: string;
+  paint: Paint;
   /** The selected node's path, if it is drawn by this box or hidden inside it; "" if the box itself is selected. */
   selection: string | null;
   measure: Measure;
@@ -23,7 +24,7 @@ export function BoxView(props: Props) {
   return (
     <g
       class={`gw-box gw-kind-${box.item.kind}`}
-      style={`transform:translate(${box.x}px,${box.y}px);${paint}`}
+      style={{ transform: `translate(${box.x}px,${box.y}px)`, ...paint }}
       data-key={box.key}
       data-tone={mark.tone}
       data-selected={selection === null ? undefined : ""}

@@ -39,10 +39,12 @@ export function hue(index: number): string {
   return `var(--gw-hue-${Math.min(index, NEUTRAL)})`;
 }
 
+export type Paint = Record<`--gw-${string}`, string>;
+
 /** The style that colours a box. */
-export function paintOf(item: Item, mark: Mark, colouring: Colouring): string {
-  if (mark.heat) return `--gw-hue:${hue(1)};--gw-heat:${Math.round(8 + 62 * mark.heat)}%`;
-  if (colouring === "role") return `--gw-hue:${hue(ROLE_HUES[item.role])}`;
-  if (colouring === "family" && item.family) return `--gw-hue:${hue(FAMILY_HUES[item.family])}`;
-  return `--gw-hue:${hue(mark.category ?? NEUTRAL)}`;
+export function paintOf(item: Item, mark: Mark, colouring: Colouring): Paint {
+  if (mark.heat) return { "--gw-hue": hue(1), "--gw-heat": `${Math.round(8 + 62 * mark.heat)}%` };
+  if (colouring === "role") return { "--gw-hue": hue(ROLE_HUES[item.role]) };
+  if (colouring === "family" && item.family) return { "--gw-hue": hue(FAMILY_HUES[item.family]) };
+  return { "--gw-hue": hue(mark.category ?? NEUTRAL) };
 }

@@ -23,6 +23,11 @@ export class Viewport {
   private frame = 0;
   private readonly behaviour = zoom<HTMLElement, unknown>()
     .scaleExtent([LEAST_ZOOM, MOST_ZOOM])
+    // Left to itself, d3 measures the element, which makes the browser lay the page out.
+    .extent(() => [
+      [0, 0],
+      [this.size.peek().width, this.size.peek().height],
+    ])
     .clickDistance(4)
     // A plain wheel scrolls the notebook. A pinch arrives as a wheel with Ctrl.
     .filter((event) => (event.type === "wheel" ? event.ctrlKey || event.metaKey || this.isFullScreen() : !event.button))

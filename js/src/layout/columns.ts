@@ -78,16 +78,20 @@ function joinColumns(rows: Cell[][]): Map<Cell, Member> {
   return members;
 }
 
+/** How far a cell is from the middle of the cells at one `end` of some strands, from 0 to 1. */
+function offCentre(cell: Cell, strands: Strand[], end: "upper" | "lower"): number {
+  let lean = 0;
+  for (const strand of strands) lean += Math.sign(strand[end].position - cell.position);
+  return Math.abs(lean) / strands.length;
+}
+
 function scoreOf(strand: Strand, lineage: Map<Cell, number>): number {
   const { upper, lower } = strand;
-  const offCentre = (cell: Cell, siblings: Cell[]) =>
-    Math.abs(siblings.reduce((sum, other) => sum + Math.sign(other.position - cell.position), 0)) / siblings.length;
   const lineScore = !upper.isBlock && !lower.isBlock ? 8 : upper.isBlock && lower.isBlock ? 1 : 0;
   const mainFlow = (lineage.get(upper) ?? 0) / Math.max(1, lineage.get(lower) ?? 0);
   const goesOn = lower.below.length > 0 ? 1 : 0;
-  const consumers = upper.below.map((each) => each.lower);
-  const producers = lower.above.map((each) => each.upper);
-  return lineScore + 4 * mainFlow + goesOn - offCentre(lower, consumers) - offCentre(upper, producers);
+  const lean = offCentre(lower, upper.below, "lower") + offCentre(upper, lower.above, "upper");
+  return lineScore + 4 * mainFlow + goesOn - lean;
 }
 
 /** Starts midway between packing all to the left and all to the right. Returns the columns from left to right. */

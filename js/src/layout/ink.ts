@@ -37,7 +37,8 @@ export function inkOf(courses: Course[]): Map<string, string> {
 
   const patches = new Map<string, string>();
   // The longest goes first, so that a trunk is one stroke.
-  for (const course of courses.toSorted((a, b) => reach(b) - reach(a))) {
+  const ranked = courses.map((course) => ({ course, length: reach(course) })).sort((a, b) => b.length - a.length);
+  for (const { course } of ranked) {
     let from = course.start;
     let penIn: string | null = null;
     for (const step of course.steps) {

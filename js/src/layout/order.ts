@@ -15,11 +15,11 @@ export function orderRows(rows: Cell[][]): void {
   let fewest = countCrossings(rows);
   let idle = 0;
   for (let sweep = 0, fruitless = 0; sweep < MOST_SWEEPS && fewest > 0 && fruitless < FRUITLESS_SWEEPS; sweep++) {
-    const before = rows.map((row) => [...row]);
+    const before = rows.flat();
     const downward = sweep % 2 === 1;
     for (const row of downward ? rows : rows.toReversed()) sortByNeighbours(row, downward);
     for (const row of rows) swapNeighbours(row);
-    idle = rows.every((row, i) => row.every((cell, position) => before[i]?.[position] === cell)) ? idle + 1 : 0;
+    idle = rows.flat().every((cell, i) => before[i] === cell) ? idle + 1 : 0;
     if (idle === 2) break; // a sweep each way has moved nothing, so no later one will
     if (idle === 1) continue;
     const crossings = countCrossings(rows);
@@ -77,14 +77,17 @@ function swapNeighbours(row: Cell[]): void {
 export function countCrossings(rows: Cell[][]): number {
   let crossings = 0;
   for (const row of rows) {
-    const strands = row.flatMap((cell) => cell.below);
+    const strands: Strand[] = [];
+    for (const cell of row) strands.push(...cell.below);
     strands.sort((a, b) => upperPlace(a) - upperPlace(b) || lowerPlace(a) - lowerPlace(b));
     // An insertion sort by the lower end makes one move per crossing.
     const ends: number[] = [];
-    for (const end of strands.map(lowerPlace)) {
-      const before = ends.findLastIndex((other) => other <= end) + 1;
-      crossings += ends.length - before;
-      ends.splice(before, 0, end);
+    for (const strand of strands) {
+      const end = lowerPlace(strand);
+      let slot = ends.length;
+      for (; slot > 0 && at(ends, slot - 1) > end; slot--) ends[slot] = at(ends, slot - 1);
+      ends[slot] = end;
+      crossings += ends.length - 1 - slot;
     }
   }
   return crossings;

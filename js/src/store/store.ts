@@ -22,8 +22,17 @@ export interface AskOptions {
 }
 
 const MAX_CACHED_REPLIES = 4000;
+const REACTION_TURNS = 50;
 /** The user asks for these overlays, and an overlay has no place of its own for an error. */
 const UNSHOWN_FAILURES = new Set<RequestName>(["trace", "colours"]);
+
+/**
+ * Lets whoever waits for a result draw it, and ask for what follows from it. That takes a few promise turns; a timer
+ * would fire only after the frame, and so keep the widget loading for one more.
+ */
+async function afterReactions(): Promise<void> {
+  for (let turn = 0; turn < REACTION_TURNS; turn++) await undefined;
+}
 
 /** The state of one view of a widget. */
 export class Store {
@@ -70,8 +79,7 @@ export class Store {
     try {
       return await work;
     } finally {
-      // Whoever waits for the result draws it, and asks for what follows from it, before this counts as done.
-      setTimeout(() => (this.pending.value = this.pending.peek() - 1));
+      afterReactions().then(() => (this.pending.value = this.pending.peek() - 1));
     }
   }
 
