@@ -4,6 +4,7 @@ GRAPHS is the folder that benchmarks.picture takes. The larger graphs are made f
 """
 
 import json
+import os
 import re
 import resource
 import statistics
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from graphwidget.schema import protos
 
-RUNS = 3
+RUNS = 7
 LAYERS = 125
 
 
@@ -66,9 +67,17 @@ def main(graphs: Path) -> None:
         made["transformer_1m"].write_bytes(replicate(graphs / "transformer_100k.pb", 11).SerializeToString())
         made["chain_10k"].write_bytes(chain(10_000).SerializeToString())
         made["chain_100k"].write_bytes(chain(100_000).SerializeToString())
-        for path in (graphs / "frozen_400mb.pb", graphs / "transformer_100k.pb", *made.values()):
-            command = [sys.executable, "-m", "benchmarks.scaling", "--once", str(path)]
-            runs = [json.loads(subprocess.check_output(command)) for _ in range(RUNS)]
+        paths = [graphs / "frozen_400mb.pb", graphs / "transformer_100k.pb", *made.values()]
+        command = [sys.executable, "-m", "benchmarks.scaling", "--once"]
+        # Compiling leaves free memory behind, which would hide a small graph's share.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": scratch}
+        subprocess.check_output([*command, str(made["chain_10k"])], env=environment)
+        # Each round takes every graph, so that a slow spell of the machine falls on no single one.
+        rounds = [
+            [json.loads(subprocess.check_output([*command, str(path)], env=environment)) for path in paths]
+            for _ in range(RUNS)
+        ]
+        for path, *runs in zip(paths, *rounds, strict=True):
             nodes, seconds, memory = map(statistics.median, zip(*runs, strict=True))
             print(f"| {path.stem} | {nodes:,} | {path.stat().st_size / 1e6:.1f} | {seconds:.2f} | {memory:.0f} |")
 

@@ -85,6 +85,19 @@ describe("an open scope", () => {
   });
 });
 
+test("a chain of wide open scopes does not drift sideways", () => {
+  const paths = ["a", "b", "c", "d", "e", "f"];
+  const open = paths.map((path): Scope => {
+    const items = [0, 1, 2].map((i) => op(`${path}/${"n".repeat(25)}${i}`));
+    return { path, items, edges: [edge(BORDER, 0), edge(2, BORDER), edge(BORDER, 1, { source_gate: 1 })] };
+  });
+  const items = paths.map((path) => op(path, { kind: "scope", node: null, scope: path }));
+  const scene = lay({ path: "", items, edges: paths.slice(1).map((_, i) => edge(i, i + 1)) }, true, open);
+  const inner = at(scene.boxes, 0).inner as PlacedScope;
+  expect(Math.abs((inner.entries.get(0) ?? 0) - (inner.exits.get(0) ?? 0))).toBeGreaterThan(100);
+  expect(scene.width).toBeLessThan(inner.width + 50);
+});
+
 test("a hub's edge becomes a tag at its other end", () => {
   const scene = lay({ path: "", items: [op("hub"), op("user")], edges: [edge(0, 1, { stub: "source" })] });
   expect(at(scene.boxes, 1).tags.map((tag) => tag.label)).toEqual(["← hub"]);

@@ -55,7 +55,12 @@ function BoxContent({ box, mark, selection, measure, children }: Props) {
       >
         <title>{`${item.node ?? (item.scope?.startsWith("#") ? item.label : item.scope)}\n${item.detail}`}</title>
         <rect class="gw-shape" width={width} height={height} rx={radius} />
-        {children}
+        {inner && (
+          // Chromium goes on styling and laying out what is in a hidden <g>, but not what is in a hidden <switch>.
+          <switch class="gw-inside">
+            <g>{children}</g>
+          </switch>
+        )}
         {isPill(item) ? <PillText box={box} /> : <BoxText box={box} />}
       </g>
       {box.tags.map((tag) => (

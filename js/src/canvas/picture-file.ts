@@ -35,6 +35,7 @@ export function pictureSvg(stage: Stage): string {
 }
 
 function flatCopy(source: Element): Element {
+  if (source.matches(".gw-inside")) return document.createElementNS(SVG, "g");
   const copy = document.createElementNS(SVG, source.tagName);
   for (const { name, value } of source.attributes) if (GEOMETRY.has(name)) copy.setAttribute(name, value);
   const moved = (source as SVGElement).style.transform;

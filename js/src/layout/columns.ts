@@ -6,6 +6,7 @@ const LINE_GAP = 8;
 const MOST_PASSES = 60;
 /** What comes in through the border is more likely the main flow than a weight beside it. */
 const OUTSIDE_LINEAGE = 4;
+const WIDE_BLOCK = 400;
 
 /** Cells that are joined by dead straight strands, and so move as one. */
 interface Column {
@@ -37,7 +38,7 @@ export function placeAcross(rows: Cell[][]): void {
       }
       for (const strand of cell.above) {
         const upper = member(strand.upper);
-        const distance = upper.shift + strand.upperOffset - own.shift - strand.lowerOffset;
+        const distance = upper.shift + stepOf(strand) - own.shift;
         if (upper.column === own.column) continue;
         own.column.pulls.push([upper.column, distance]);
         upper.column.pulls.push([own.column, -distance]);
@@ -46,6 +47,14 @@ export function placeAcross(rows: Cell[][]): void {
   }
   relax(pack([...new Set([...members.values()].map(({ column }) => column))]));
   for (const [cell, { column, shift }] of members) cell.x = column.x + shift;
+}
+
+/**
+ * How far to the right of its upper cell a strand would have its lower one. Wide blocks line up by their middles:
+ * with straight strands between their gates, a chain of them would drift sideways like a staircase.
+ */
+function stepOf({ upper, lower, upperOffset, lowerOffset }: Strand): number {
+  return Math.min(upper.width, lower.width) > WIDE_BLOCK ? (upper.width - lower.width) / 2 : upperOffset - lowerOffset;
 }
 
 function gapBetween(left: Cell, right: Cell): number {
@@ -69,7 +78,7 @@ function joinColumns(rows: Cell[][]): Map<Cell, Member> {
       if (straight.some(clashes)) continue;
       straight.push(strand);
       const { column, shift } = members.get(upper) as Member;
-      members.set(lower, { column, shift: shift + strand.upperOffset - strand.lowerOffset });
+      members.set(lower, { column, shift: shift + stepOf(strand) });
     }
     for (const cell of row) {
       if (!members.has(cell)) members.set(cell, { column: { x: 0, left: [], right: [], pulls: [] }, shift: 0 });

@@ -1,9 +1,10 @@
 """Where each function is used."""
 
 from collections.abc import Mapping
+from itertools import takewhile
 
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, can_call
+from graphwidget.model.paths import Place, first_places
 
 
 def first_call_sites(model: Model) -> Mapping[str, Place]:
@@ -12,13 +13,6 @@ def first_call_sites(model: Model) -> Mapping[str, Place]:
 
 
 def _first_call_sites(model: Model) -> dict[str, Place]:
-    sites: dict[str, Place] = {}
-    places = [Place(model.body)]
-    for place in places:
-        body = place.body
-        for node in body.nodes_with_op({op for op in body.op_types if can_call(model, op)}):
-            for attr, function in body.callees(node).items():
-                if function not in sites and (entered := place.enter(model, node, attr)):
-                    sites[function] = entered
-                    places.append(entered)
-    return sites
+    # Functions that nothing calls come last, and the first of them has no caller.
+    called = takewhile(lambda place: place.caller, first_places(model)[1:])
+    return {place.body.function.signature.name: place for place in called if place.body.function is not None}

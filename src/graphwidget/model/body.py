@@ -17,6 +17,7 @@ ARGUMENT = "_Arg"
 RESULT = "_Retval"
 GHOST = "_Missing"
 
+CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 LOOP_END_OPS = ("NextIteration", "RefNextIteration")
 _LAST_PRODUCER_WITH_AMBIGUOUS_SHAPES = 21
 _MAX_PORT_DIGITS = 6

@@ -40,7 +40,7 @@ def first_places(model: Model) -> list[Place]:
     unvisited = iter(model.functions)
     for place in places:
         body = place.body
-        for node in body.nodes_with_op({op for op in body.op_types if model.functions and can_call(model, op)}):
+        for node in body.nodes_with_op({op for op in body.op_types if model.functions and _can_call(model, op)}):
             for attr, function in body.callees(node).items():
                 if function not in seen and (entered := place.enter(model, node, attr)):
                     seen.add(function)
@@ -51,9 +51,9 @@ def first_places(model: Model) -> list[Place]:
     return places
 
 
-def can_call(model: Model, op: str) -> bool:
+def _can_call(model: Model, op: str) -> bool:
     op_def = model.op_defs.get(op)
-    return op_def is None or op_def.source == "function" or any("func" in attr.type for attr in op_def.proto.attr)
+    return op_def is None or op_def.source == "function" or op_def._takes_function
 
 
 def split_path(model: Model, path: str) -> tuple[Place, str]:

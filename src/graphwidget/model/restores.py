@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from graphwidget.errors import GraphError
-from graphwidget.model.body import ARGUMENT, Body, split_port
+from graphwidget.model.body import ARGUMENT, CALL_OPS, Body, split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.tensors import decode_tensor
 from graphwidget.model.weights import Source, parse_slice_spec
@@ -12,7 +12,6 @@ from graphwidget.schema import protos
 
 ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
 RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
-CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 _FORWARDING_OPS = frozenset({"Identity", "RefIdentity", "Reshape", "EnsureShape"})
 # Savers stay far below these. They end the search in a file with cycles or with calls that multiply.
 _MAX_STEPS = 64

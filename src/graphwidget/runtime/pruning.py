@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphwidget.errors import RunError
-from graphwidget.model.body import GHOST, Body
+from graphwidget.model.body import CALL_OPS, GHOST, Body
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.paths import Place
-from graphwidget.ops.control.calls import PLAIN_CALL_OPS
 from graphwidget.ops.control.flow import ARGUMENT_OPS
 from graphwidget.runtime.pipelines import ends_pipeline
 
@@ -110,7 +109,7 @@ class _Pruner:
         place = spot.place
         while place is not self._root and place.caller is not None:
             outer, call, attr = place.caller
-            if attr != "op" and outer.body.ops[call] not in PLAIN_CALL_OPS:
+            if attr != "op" and outer.body.ops[call] not in CALL_OPS:
                 raise RunError(
                     f'"{spot.path}" is inside a function that "{outer.path(call)}" ({outer.body.ops[call]}) may run '
                     f'any number of times, so it cannot be fetched or fed. Use the outputs of "{outer.path(call)}".',

@@ -5,13 +5,12 @@ from collections.abc import Collection, Container, Iterable
 from graphwidget.analysis.shapes import dtype_of, shape_of
 from graphwidget.analysis.subgraph.library import copy_used_functions
 from graphwidget.errors import GraphError
-from graphwidget.model.body import Body
+from graphwidget.model.body import CALL_OPS, Body
 from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.edges import CONTROL, Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.paths import Place
-from graphwidget.model.restores import CALL_OPS
 from graphwidget.model.tensors import encode_shape
 from graphwidget.schema import protos
 

@@ -14,10 +14,9 @@ from graphwidget.analysis.subgraph.accesses import (
 )
 from graphwidget.analysis.subgraph.edits import Editor, drop_handle_hints, type_attr
 from graphwidget.errors import GraphError
-from graphwidget.model.body import RESULT, Body
+from graphwidget.model.body import CALL_OPS, RESULT, Body
 from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.edges import Endpoint
-from graphwidget.model.restores import CALL_OPS
 from graphwidget.model.tensors import encode_shape
 from graphwidget.schema import protos
 

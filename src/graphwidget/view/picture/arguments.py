@@ -1,9 +1,8 @@
 """Which of a call's inputs becomes which argument of its function."""
 
-from graphwidget.model.body import Body
+from graphwidget.model.body import CALL_OPS, Body
 from graphwidget.model.paths import Place
 
-CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall")
 # How many inputs come before those that go to the function.
 _OWN_INPUTS = {
     **dict.fromkeys((*CALL_OPS, "While", "StatelessWhile"), 0),

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphwidget.model.body import ARGUMENT, RESULT
+from graphwidget.model.body import ARGUMENT, CALL_OPS, RESULT
 from graphwidget.model.edges import CONTROL, Indices, Mask
 from graphwidget.model.paths import Place
-from graphwidget.view.picture.arguments import CALL_OPS, passed_value
+from graphwidget.view.picture.arguments import passed_value
 
 CONSTANT_OPS = ("Const", "HostConst")
 _LONGEST_CHAIN = 4  # argument, read, consumer; or constant, identity, consumer

@@ -1,9 +1,8 @@
 """Answers what a scope shows, and where a node is."""
 
 from graphwidget.analysis.roles import Role
-from graphwidget.model.body import RESULT
+from graphwidget.model.body import CALL_OPS, RESULT
 from graphwidget.view.picture import limits
-from graphwidget.view.picture.arguments import CALL_OPS
 from graphwidget.view.picture.boxes import Box
 from graphwidget.view.picture.labels import family_of, function_detail, op_detail, scope_summary, tag_label
 from graphwidget.view.picture.links import BORDER, Link

@@ -7,11 +7,11 @@ import numpy as np
 
 from graphwidget.analysis.roles import ROLES, Role, node_roles
 from graphwidget.errors import unknown_name
+from graphwidget.model.body import CALL_OPS
 from graphwidget.model.paths import find_node, split_path
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import FAMILY_TITLES
 from graphwidget.view.picture import limits
-from graphwidget.view.picture.arguments import CALL_OPS
 from graphwidget.view.picture.boxes import Box, anchor_of
 from graphwidget.view.picture.level import Level
 from graphwidget.view.picture.links import BORDER
