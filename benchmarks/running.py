@@ -1,6 +1,6 @@
 """Times three real models on the built-in engine and in TensorFlow: to a first value, and warm.
 
-    GRAPHWIDGET_TEST_DATA=<folder> python benchmarks/running.py
+    GRAPHWIDGET_TEST_DATA=<folder> python -m benchmarks.running
 
 Each measurement is a fresh process that may use every core. TensorFlow has its default optimizations, and both
 sides have compiled bytecode, as they do after `pip install`.
@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from benchmarks.bytecode import kept_bytecode
 
 ROUNDS = 3
 WARM_SECONDS = 1.0
@@ -99,7 +101,9 @@ def measure(engine: str, name: str) -> tuple[float, float, Any]:
     """Seconds from starting a process to its first value, seconds for a warm run, and the value."""
     with tempfile.TemporaryDirectory() as folder:
         result_file, started = os.path.join(folder, "value.npy"), time.time()
-        done = subprocess.run([sys.executable, __file__, engine, name, result_file], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-m", "benchmarks.running", engine, name, result_file], capture_output=True, text=True
+        )
         if done.returncode:
             sys.exit(done.stderr)
         first_value_at, warm = json.loads(done.stdout.splitlines()[-1])
@@ -125,9 +129,7 @@ def compare(name: str) -> tuple[float, float]:
 def main() -> None:
     if "GRAPHWIDGET_TEST_DATA" not in os.environ:
         sys.exit("Set GRAPHWIDGET_TEST_DATA to the folder that holds corpus/.")
-    with tempfile.TemporaryDirectory() as bytecode:
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = bytecode
+    with kept_bytecode():
         for engine in ENGINES:
             measure(engine, next(iter(WORKLOADS)))
         report()

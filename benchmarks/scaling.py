@@ -4,7 +4,6 @@ GRAPHS is the folder that benchmarks.picture takes. The larger graphs are made f
 """
 
 import json
-import os
 import re
 import resource
 import statistics
@@ -14,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.bytecode import kept_bytecode
 from graphwidget.schema import protos
 
 RUNS = 7
@@ -62,7 +62,7 @@ def open_once(path: str) -> None:
 
 def main(graphs: Path) -> None:
     print("| Graph | Nodes | File (MB) | Seconds | More memory (MB) |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, kept_bytecode():
         made = {name: Path(scratch, f"{name}.pb") for name in ("transformer_1m", "chain_10k", "chain_100k")}
         made["transformer_1m"].write_bytes(replicate(graphs / "transformer_100k.pb", 11).SerializeToString())
         made["chain_10k"].write_bytes(chain(10_000).SerializeToString())
@@ -70,13 +70,9 @@ def main(graphs: Path) -> None:
         paths = [graphs / "frozen_400mb.pb", graphs / "transformer_100k.pb", *made.values()]
         command = [sys.executable, "-m", "benchmarks.scaling", "--once"]
         # Compiling leaves free memory behind, which would hide a small graph's share.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": scratch}
-        subprocess.check_output([*command, str(made["chain_10k"])], env=environment)
+        subprocess.check_output([*command, str(made["chain_10k"])])
         # Each round takes every graph, so that a slow spell of the machine falls on no single one.
-        rounds = [
-            [json.loads(subprocess.check_output([*command, str(path)], env=environment)) for path in paths]
-            for _ in range(RUNS)
-        ]
+        rounds = [[json.loads(subprocess.check_output([*command, str(path)])) for path in paths] for _ in range(RUNS)]
         for path, *runs in zip(paths, *rounds, strict=True):
             nodes, seconds, memory = map(statistics.median, zip(*runs, strict=True))
             print(f"| {path.stem} | {nodes:,} | {path.stat().st_size / 1e6:.1f} | {seconds:.2f} | {memory:.0f} |")

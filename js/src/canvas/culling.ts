@@ -1,4 +1,4 @@
-import type { PlacedScope } from "../layout/scene";
+import { footprint, type PlacedScope } from "../layout/scene";
 import { overlaps, type Rect } from "../layout/sizes";
 import type { Scene } from "./stage";
 
@@ -47,8 +47,8 @@ export class Culling {
     for (const [scope, left, top] of scopes) {
       for (const box of scope.boxes) {
         const [x, y] = [left + box.x, top + box.y];
-        const width = Math.max(box.width, ...box.tags.map((tag) => tag.x + tag.width));
-        const shows = Math.max(width, box.height) * zoom >= LEAST_PIXELS && overlaps({ ...box, x, y, width }, area);
+        const [width, height] = footprint(box);
+        const shows = Math.max(width, height) * zoom >= LEAST_PIXELS && overlaps({ x, y, width, height }, area);
         const element = this.elements.get(box.key);
         if (shows || needed.has(box.key)) {
           element?.removeAttribute("display");

@@ -130,7 +130,8 @@ function placeScope(scope: Scope, inners: Array<PlacedScope | null>, down: boole
   return { scope, width, height, boxes, edges, stubs, entries: result.entries, exits: result.exits };
 }
 
-function footprint(shape: PlacedBox | PlacedStub): Point {
+/** The width and height of a shape with its tags. */
+export function footprint(shape: PlacedBox | PlacedStub): Point {
   const tags = "tags" in shape ? shape.tags : [];
   return [
     Math.max(shape.width, ...tags.map((tag) => tag.x + tag.width)),

@@ -10,7 +10,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def script() -> None:
-    """`main` in a process of its own, which would spend a fifth of its short life looking for garbage."""
+    """`main` in a process of its own, which mostly ends too soon for collecting garbage to pay."""
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:

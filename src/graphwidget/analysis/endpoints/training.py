@@ -34,8 +34,9 @@ def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
     last &= ~values.upstream(body.has_op(words.CHECKS), scoring)
     last &= marks.flow.among(~marks.flow.mask(), data_only=True).consumed | ~marks.flow.consumed | forward.scored
     differentiated = values.downstream(marks.flow.producers(marks.gradients) & results, scoring)
-    if (last & differentiated & ~body.has_op(_LOOP_RECORDS)).any():
-        last &= ~body.has_op(_LOOP_RECORDS)
+    computed = last & ~body.has_op(_LOOP_RECORDS)
+    if (computed & differentiated).any():
+        last = computed
     matched = values.downstream(body.has_op(_MATCHES) & results, scoring) & ~differentiated
     listed = marks.collected("losses") & results & ~last
 

@@ -27,17 +27,11 @@ def _fixed_count(args: Sequence[ArgDef]) -> int:
     return -1 if any(arg.is_list for arg in args) else len(args)
 
 
-def _known_faults(_: Model) -> dict[tuple[OpDef, str, bytes], str | None]:
-    """By op, attr and stored value. Most nodes repeat the attrs of an earlier one."""
-    return {}
-
-
 class SignatureChecks:
     def __init__(self, model: Model, body: Body) -> None:
         self._model = model
         self._body = body
         self._output_counts: dict[int, int | None] = {}
-        self._faults = model.derive(_known_faults)
 
     def findings(self, node: int, *, check_inputs: bool = True) -> list[Finding]:
         body = self._body
@@ -101,21 +95,13 @@ class SignatureChecks:
         missing = []
         for key, attr_def in op_def.attrs.items():
             if (value := given.get(key)) is not None:
-                if fault := self._fault(op_def, attr_def, value):
+                if fault := _attr_fault(attr_def, value):
                     yield "bad attr", f'The attr "{key}" of "{name}" {fault}.'
             elif not attr_def.has_default and key not in self._body.current_attrs(node):
                 missing.append(f'"{key}"')
         if missing:
             attrs = f"the attr{'s' if len(missing) > 1 else ''} {', '.join(missing)}"
             yield "missing attr", f'"{name}" lacks {attrs}, which {op_def.name} requires.'
-
-    def _fault(self, op_def: OpDef, attr_def: AttrDef, value: protos.AttrValue) -> str | None:
-        if attr_def.type not in ("type", "string", "int"):
-            return _attr_fault(attr_def, value)
-        key = op_def, attr_def.name, value.SerializeToString()
-        if key not in self._faults:
-            self._faults[key] = _attr_fault(attr_def, value)
-        return self._faults[key]
 
     def _function_findings(self, node: int) -> Iterator[Finding]:
         for function in dict.fromkeys(self._body.callees(node).values()):

@@ -2,6 +2,8 @@
 
 import re
 
+from graphwidget.model.body import CALL_OPS
+
 
 def _ops(names: str) -> frozenset[str]:
     return frozenset(names.split())
@@ -10,7 +12,7 @@ def _ops(names: str) -> frozenset[str]:
 PLACEHOLDERS = _ops("Placeholder PlaceholderV2 PlaceholderWithDefault")
 TORCH_BOUNDARY = "IO Node"
 """How PyTorch's exporter marks both inputs and outputs."""
-CALLS = _ops("PartitionedCall StatefulPartitionedCall")
+CALLS = CALL_OPS
 FUNCTIONAL_CONTROL = _ops("If StatelessIf While StatelessWhile Case StatelessCase")
 SAVES = _ops("Save SaveV2 SaveSlices MergeV2Checkpoints")
 RESTORES = _ops("Restore RestoreV2 RestoreSlice")
