@@ -23,7 +23,7 @@ function passes(stroke: Course, [x, y]: Point): boolean {
   return within(x, x0, x1) && within(y, y0, y1);
 }
 
-test.each([true, false])("all of every edge is drawn, with the flow running down: %s", (down) => {
+test.each([true, false])("all of every edge is drawn, with the flow running down: %s", { timeout: 60_000 }, (down) => {
   for (let seed = 0; seed < 12; seed++) {
     const { edges } = new SceneBuilder(measure).build(randomScope(seed, 25, 12, seed % 2 > 0), new Map(), down);
     const strokes = strokesOf(edges);

@@ -7,6 +7,8 @@ export type Course = Pick<Route, "start" | "steps">;
 const SLACK = 0.5;
 /** A browser strokes all of a path to paint any part of it, so each path keeps to a square of about this side. */
 const PATCH = 500;
+const SAMPLE_GAP = 20;
+const MOST_EXTRA_SAMPLES = 60;
 
 export function spell(points: Point[]): string {
   let text = "";
@@ -62,13 +64,15 @@ function reach({ start, steps }: Course): number {
   return Math.abs(end[0] - start[0]) + Math.abs(end[1] - start[1]);
 }
 
-/** Points along each step. */
+/** Points along each step, and more on a wide one, where a label could otherwise lie between two. */
 export function samplesOf({ start, steps }: Course): Point[] {
   let from = start;
   return steps.flatMap((step) => {
     const [a, b, c, d] = [from, at(step, 0), step[1] ?? at(step, 0), at(step, -1)];
     from = d;
-    return [0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9].map((t): Point => {
+    const extra = Math.min(MOST_EXTRA_SAMPLES, Math.floor(Math.abs(d[0] - a[0]) / SAMPLE_GAP));
+    const between = Array.from({ length: extra }, (_, i) => (i + 1) / (extra + 1));
+    return [0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, ...between].map((t): Point => {
       const along = (i: 0 | 1) => (1 - t) ** 3 * a[i] + 3 * t * (1 - t) * ((1 - t) * b[i] + t * c[i]) + t ** 3 * d[i];
       return [along(0), along(1)];
     });

@@ -1,7 +1,7 @@
 import type { AttrRow } from "../../protocol";
 import { Field } from "../parts/Field";
 import { More } from "../parts/More";
-import { NodeLink } from "../parts/NodeLink";
+import { Name, NodeLink } from "../parts/NodeLink";
 
 export function Attrs({ rows, onMore }: { rows: AttrRow[]; onMore: () => void }) {
   return (
@@ -9,7 +9,9 @@ export function Attrs({ rows, onMore }: { rows: AttrRow[]; onMore: () => void })
       {rows.map((row) => (
         <>
           <dt>
-            <b>{row.name}</b>
+            <b>
+              <Name text={row.name ?? ""} breaks={/(?<=[^_]_)/} />
+            </b>
           </dt>
           <dd data-attr={row.name}>
             <div class="gw-wrap">

@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useStore } from "../../store/hooks";
 
-/** Lets a long name wrap after its slashes. */
-export function Name({ text }: { text: string }) {
-  return <>{text.split(/(?<=\/)/).flatMap((part, index) => (index ? [<wbr key={index} />, part] : part))}</>;
+/** Lets a long name wrap after its slashes, or at other `breaks`. */
+export function Name({ text, breaks = /(?<=\/)/ }: { text: string; breaks?: RegExp }) {
+  return <>{text.split(breaks).flatMap((part, index) => (index ? [<wbr key={index} />, part] : part))}</>;
 }
 
 interface LinkProps {
