@@ -17,7 +17,7 @@ export interface Requests {
   file: { query: Empty; reply: FileSummary };
   functions: { query: Empty; reply: FunctionList };
   keep_still: { query: StillPicture; reply: Empty };
-  landmarks: { query: Empty; reply: Landmarks };
+  landmarks: { query: Empty; reply: EndpointPins };
   last_run: { query: Empty; reply: LastRun };
   locate: { query: LocateQuery; reply: Locations };
   meta_fields: { query: MoreQuery; reply: MetaFields };
@@ -177,6 +177,15 @@ export interface EndpointLists {
   lists: Array<EndpointList>;
 }
 
+export interface EndpointPin {
+  path: string;
+  badge: string;
+}
+
+export interface EndpointPins {
+  pins: Array<EndpointPin>;
+}
+
 export interface EndpointQuery {
   group: "inputs" | "outputs" | "losses" | "metrics" | "train_ops";
   name: string;
@@ -252,6 +261,17 @@ export interface Hidden {
   aside: Array<string>;
 }
 
+export interface InstanceIndex {
+  prefix: string;
+  searched: boolean;
+  names: Array<string>;
+  ops: Array<string>;
+  output_counts: Array<number>;
+  outside_model: Array<boolean>;
+  devices: Array<string>;
+  attrs: Array<Array<number>>;
+}
+
 export interface Item {
   kind: "op" | "ghost" | "scope" | "variable" | "call" | "stack" | "section";
   node: string | null;
@@ -264,15 +284,6 @@ export interface Item {
   tags: Array<Tag>;
   tag_count: number;
   warnings: number;
-}
-
-export interface Landmark {
-  path: string;
-  badge: string;
-}
-
-export interface Landmarks {
-  pins: Array<Landmark>;
 }
 
 export interface LastRun {
@@ -322,7 +333,7 @@ export interface MoreQuery {
 }
 
 export interface NameIndex {
-  places: Array<PlaceIndex>;
+  places: Array<InstanceIndex>;
   attrs: Array<[string, string | null]>;
   roles: Array<"model" | "loss" | "gradient" | "optimizer" | "initializer" | "saver" | "summary" | "input">;
 }
@@ -434,17 +445,6 @@ export interface PinChoice {
 export interface PinQuery {
   tensor: string;
   shape: string | null;
-}
-
-export interface PlaceIndex {
-  prefix: string;
-  searched: boolean;
-  names: Array<string>;
-  ops: Array<string>;
-  output_counts: Array<number>;
-  outside_model: Array<boolean>;
-  devices: Array<string>;
-  attrs: Array<Array<number>>;
 }
 
 export interface PlanMarksQuery {

@@ -89,8 +89,8 @@ def test_each_call_counts_its_functions_work_but_its_weights_count_once():
     costs = graph.costs()
     assert [costs.nodes[name].multiply_adds for name in ("PartitionedCall", "PartitionedCall_1")] == [32, 80]
     assert costs.total.frozen == 16
-    place, node, _ = find_node(graph._model, "PartitionedCall_1:f/product")
-    assert node_work(graph._model, place).multiply_adds[node] == 80
+    instance, node, _ = find_node(graph._model, "PartitionedCall_1:f/product")
+    assert node_work(graph._model, instance).multiply_adds[node] == 80
 
 
 def test_a_loop_counts_one_iteration_and_says_so():

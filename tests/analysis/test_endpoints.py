@@ -4,8 +4,8 @@ import runpy
 import pytest
 
 import graphwidget as gw
-from graphwidget.model.paths import Place
-from graphwidget.runtime.pruning import Spot, prune
+from graphwidget.model.paths import BodyInstance
+from graphwidget.runtime.pruning import GraphElement, prune
 from tests.data import CORPUS, REFERENCE, corpus_models, each_corpus_model, each_reference_case, needs_data
 from tests.sketches import anonymous, graph_of, names, sketch
 
@@ -116,10 +116,10 @@ def test_real_models_start_and_end_where_their_authors_say(source, first_input, 
 @each_corpus_model
 def test_needs_are_what_a_run_would_ask_for(entry):
     graph = graph_of(gw.load(entry["path"], checkpoint=False)._model.graph_def)
-    outputs, place = graph.outputs(), Place(graph._model.body)
+    outputs, instance = graph.outputs(), BodyInstance(graph._model.body)
     for output in [outputs[0], *outputs.train_ops[:1]]:
-        missing = prune([Spot(place, output.node, output.port)], []).missing_feeds
-        assert output.needs == [spot.path for spot in missing]
+        missing = prune([GraphElement(instance, output.node, output.port)], []).missing_feeds
+        assert output.needs == [element.path for element in missing]
 
 
 @needs_data

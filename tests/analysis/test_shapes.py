@@ -48,8 +48,8 @@ def stored(*sizes):
 
 
 def shape_at(graph, path):
-    place, node, port = find_node(graph._model, path)
-    return shape_of(graph._model, place, node, port or 0)
+    instance, node, port = find_node(graph._model, path)
+    return shape_of(graph._model, instance, node, port or 0)
 
 
 def test_shape_arithmetic_is_folded_and_follows_a_pin():
@@ -129,8 +129,8 @@ def test_each_call_site_has_its_own_shapes_and_pins():
     assert [shape_at(graph, path) for path in inner] == [(6, None), (None, 6)]
     pinned = graph.with_shapes({inner[1]: (3, 6)})
     assert [shape_at(pinned, path) for path in (*inner, "y")] == [(6, None), (3, 6), (3, 6)]
-    place, node, _ = find_node(graph._model, "PartitionedCall:f/value")
-    assert dtype_of(graph._model, place, node, 0) == "float32"
+    instance, node, _ = find_node(graph._model, "PartitionedCall:f/value")
+    assert dtype_of(graph._model, instance, node, 0) == "float32"
 
 
 def test_a_variable_keeps_its_shape_through_a_handle_and_a_call():

@@ -110,19 +110,19 @@ def fetches_and_feeds(graph, name):
     """Each likely output that TensorFlow has the ops for, with a feed for each tensor that they need."""
     runner, feeds = graph.session()._runner, dict(FEEDS.get(name, {}))
     fetches = [output.name for output in graph.outputs()]
-    fetches = [each for each in fetches if tensorflow_can_run(graph, runner.survey([each], list(feeds)))]
+    fetches = [each for each in fetches if tensorflow_can_run(graph, runner.requirements([each], list(feeds)))]
     return fetches, completed_feeds(graph, name, fetches, feeds)
 
 
 def completed_feeds(graph, name, fetches, given):
-    survey, feeds = graph.session()._runner.survey(fetches, list(given)), dict(given)
-    for spot in survey.missing_feeds:
-        tensor = graph.tensor(spot.path)
+    requirements, feeds = graph.session()._runner.requirements(fetches, list(given)), dict(given)
+    for element in requirements.missing_feeds:
+        tensor = graph.tensor(element.path)
         shape = [size or 2 for size in tensor.shape or ()]
-        feeds[spot.path] = (
+        feeds[element.path] = (
             floats(*shape) if "float" in tensor.dtype else integers(2 if tensor.dtype == "bool" else 4, *shape)
         )
-    shared = [f"{node}:0" for node in survey.nodes if cannot_be_compared(graph, graph.nodes[node], name)]
+    shared = [f"{node}:0" for node in requirements.nodes if cannot_be_compared(graph, graph.nodes[node], name)]
     return feeds | dict(zip(shared, graph.run(shared, feeds), strict=True))
 
 
@@ -134,9 +134,9 @@ def cannot_be_compared(graph, node, model_name):
     return node.op == "RandomUniform" and model_name == "g2p-transformer"  # its dropout cannot be turned off
 
 
-def tensorflow_can_run(graph, survey):
-    unsaved = [name for name in survey.nodes if name in graph.variables and graph.variables[name].key is None]
-    return not unsaved and all(map(catalogue_op_def, survey.unsupported))
+def tensorflow_can_run(graph, requirements):
+    unsaved = [name for name in requirements.nodes if name in graph.variables and graph.variables[name].key is None]
+    return not unsaved and all(map(catalogue_op_def, requirements.unsupported))
 
 
 def tensorflow_session(entry, graph):

@@ -12,7 +12,7 @@ def trace(graph, fetches, feeds=None):
 
 
 def named(steps, ending):
-    return [step for step in steps if step.place.path(step.node).endswith(ending)]
+    return [step for step in steps if step.instance.path(step.node).endswith(ending)]
 
 
 def test_each_iteration_is_reported(either_graph):

@@ -105,18 +105,18 @@ def test_one_error_lists_every_missing_feed_and_unsupported_op_before_anything_r
     assert session.run(fetches[1], {labels: [1], batch: [2]}) == [3]
 
 
-def test_a_survey_tells_what_a_run_needs(graph):
+def test_the_requirements_tell_what_a_run_needs(graph):
     x, rate = v1.placeholder(tf.string, name="x"), v1.placeholder_with_default(1, [], name="rate")
     tf.add(tf.strings.length(tf.io.read_file(x, name="read"), name="length"), rate, name="y")
     runner = load(graph).session()._runner
-    found = runner.survey(["y:0"])
+    found = runner.requirements(["y:0"])
     assert found.nodes == ["rate/input", "rate", "read", "length", "y"]
-    assert [[spot.path for spot in spots] for spots in (found.missing_feeds, found.optional_feeds)] == [
+    assert [[element.path for element in elements] for elements in (found.missing_feeds, found.optional_feeds)] == [
         ["x:0"],
         ["rate:0"],
     ]
     assert found.unsupported == {"ReadFile": ["read"]}
-    assert runner.survey(["y:0"], ["read"]).error is None
+    assert runner.requirements(["y:0"], ["read"]).error is None
 
 
 def test_a_failure_names_its_node_even_inside_a_function(graph):

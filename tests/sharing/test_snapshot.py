@@ -8,11 +8,11 @@ import subprocess
 import pytest
 
 import graphwidget as gw
-from graphwidget.model.paths import first_places
+from graphwidget.model.paths import first_instances
 from graphwidget.schema import protos
 from graphwidget.view.dispatch import outcome_of
 from graphwidget.view.settings import ROLE_VIEWS
-from graphwidget.view.snapshot.names import MOST_REPEATED_NODES, covered_places
+from graphwidget.view.snapshot.names import MOST_REPEATED_NODES, covered_instances
 from tests.data import REFERENCE, ROOT, needs_data
 from tests.sharing.saved import CLASSIFIER, outcomes, page_traits, unpacked
 from tests.sketch import layers, sketch, sketch_def
@@ -85,7 +85,7 @@ def odd_names():
 def check_against_the_kernel(front_end, widget, folder):
     view, random_ = widget._view, random.Random(0)
     parts = unpacked(page_traits(widget.to_html(folder / "page.html")))
-    nodes = [place.path(node) for place in covered_places(view.model) for node in range(len(place.body))]
+    nodes = [instance.path(node) for instance in covered_instances(view.model) for node in range(len(instance.body))]
     scopes = sorted({path for part in parts for picture in part["pictures"] for path, _ in picture["scopes"]})
     sample = random_.sample(nodes, min(len(nodes), 40))
     fragments = [name[random_.randrange(len(name)) :][:6] for name in sample]
@@ -134,7 +134,7 @@ def test_a_billion_call_sites_are_recorded_up_to_a_limit(recursive, tmp_path):
     graph = calling_graph(10, 10, recursive)
     recorded = outcomes(gw.GraphWidget(graph).to_html(tmp_path / "page.html"))
     paths = {outcome["reply"]["path"] for key, outcome in recorded.items() if key.startswith("node{")}
-    once = {place.path(node) for place in first_places(graph._model) for node in range(len(place.body))}
+    once = {instance.path(node) for instance in first_instances(graph._model) for node in range(len(instance.body))}
     assert once < paths
     assert "outer/second:op/inner/abs" in paths
     assert len(paths) <= len(once) + MOST_REPEATED_NODES

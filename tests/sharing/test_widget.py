@@ -14,7 +14,7 @@ from PIL import Image
 
 import graphwidget as gw
 from graphwidget.view.snapshot.keeper import MOST_SAVED_NODES
-from graphwidget.widget.still import Still
+from graphwidget.widget.fallback import StaticFallback
 from tests.sharing.saved import CLASSIFIER, REGRESSION, executed, saved_traits, start_run, unpacked
 from tests.sketch import layers, sketch, sketch_def
 
@@ -135,7 +135,7 @@ def test_a_still_picture_must_be_a_png_of_a_sensible_size():
     Image.new("1", (3000, 3000)).save(large, "PNG")
     for content, message in [(b"<svg/>", "not a PNG"), (large.getvalue(), "pixels")]:
         with pytest.raises(gw.GraphError, match=message):
-            Still().replace(content, "caption")
+            StaticFallback().replace(content, "caption")
 
 
 def test_a_notebook_with_ten_small_graphs_and_their_state_is_under_4_mb():

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import graphwidget as gw
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import encode_tensor
-from graphwidget.runtime.pruning import Spot
+from graphwidget.runtime.pruning import GraphElement
 from graphwidget.view.running.fields import Field, spell
 from graphwidget.view.running.literals import parse_literal
 from graphwidget.view.running.uploads import read_upload
@@ -119,4 +119,4 @@ def test_a_feed_with_no_declared_shape_starts_with_what_its_consumer_takes(lines
     if graph_def.node[1].op == "Const":
         graph_def.node[1].attr["value"].tensor.CopyFrom(encode_tensor(np.ones((3, 2), np.float32)))
     model = gw.load(graph_def)._model
-    assert Field(model, Spot(Place(model.body), 0, 0)).starting_text({}) == expected
+    assert Field(model, GraphElement(BodyInstance(model.body), 0, 0)).starting_text({}) == expected

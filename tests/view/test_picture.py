@@ -8,7 +8,7 @@ import networkx as nx
 import pytest
 
 import graphwidget as gw
-from graphwidget.model.paths import first_places
+from graphwidget.model.paths import first_instances
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.start import first_expanded, roles_showing
 from graphwidget.view.protocol import all_requests
@@ -244,8 +244,8 @@ def test_a_tf2_model_with_many_signatures_starts_inside_the_default_one():
 @each_corpus_model
 def test_nodes_of_real_models_and_their_functions_can_be_located(entry):
     graph, rng = gw.load(entry["path"], checkpoint=False), random.Random(0)
-    looker, places = Looker(graph), first_places(graph._model)
-    assert len(places) == len(graph.functions) + 1
-    for place in [places[0]] * 15 + rng.sample(places, min(len(places), 12)):
-        if len(place.body):
-            looker.assert_leads_to(place.path(rng.randrange(len(place.body))))
+    looker, instances = Looker(graph), first_instances(graph._model)
+    assert len(instances) == len(graph.functions) + 1
+    for instance in [instances[0]] * 15 + rng.sample(instances, min(len(instances), 12)):
+        if len(instance.body):
+            looker.assert_leads_to(instance.path(rng.randrange(len(instance.body))))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.view.running import recording
 from graphwidget.view.running.recording import NanFinder, Recording
 from tests.sketch import sketch
@@ -17,7 +17,7 @@ def observe(graph, fetch, value, observer):
 
 def kept_arrays(graph, kept):
     body = graph._model.body
-    return [kept.output(Place(body), body.index[name], 0) for name in "abc"]
+    return [kept.output(BodyInstance(body), body.index[name], 0) for name in "abc"]
 
 
 def test_values_past_the_budget_keep_only_their_shape(monkeypatch):

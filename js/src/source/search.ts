@@ -1,4 +1,4 @@
-import type { NameIndex, PlaceIndex, SearchHit, SearchResult } from "../protocol";
+import type { InstanceIndex, NameIndex, SearchHit, SearchResult } from "../protocol";
 import { type Names, splitPort } from "./names";
 
 // This follows view/search.py step by step, and a test holds the two to the same results.
@@ -33,7 +33,7 @@ export function isRegex(text: string): boolean {
   return /^['"]*\/.+\/['"]*$/s.test(text.trim());
 }
 
-function testsFor(index: NameIndex, place: PlaceIndex, text: string): Array<(node: number) => boolean> {
+function testsFor(index: NameIndex, place: InstanceIndex, text: string): Array<(node: number) => boolean> {
   if (!/^\/.+\/$/s.test(text)) return (text.match(/\S+/g) ?? []).map((term) => termTest(index, place, term));
   // Python's way to ignore case is the one piece of its syntax that people often use and JavaScript lacks.
   const source = text.slice(1, -1).replace(/^\(\?i\)/, "");
@@ -47,7 +47,7 @@ function testsFor(index: NameIndex, place: PlaceIndex, text: string): Array<(nod
   }
 }
 
-function termTest(index: NameIndex, place: PlaceIndex, term: string): (node: number) => boolean {
+function termTest(index: NameIndex, place: InstanceIndex, term: string): (node: number) => boolean {
   const [, typedField = "", value = term] = term.match(FIELD) ?? [];
   const [field, lower] = [typedField.toLowerCase(), value.toLowerCase()];
   const opTypes = [...new Set(place.ops)];
@@ -64,7 +64,7 @@ function termTest(index: NameIndex, place: PlaceIndex, term: string): (node: num
   return (node) => (place.names[node] ?? "").toLowerCase().includes(wanted) || fitsOp(node);
 }
 
-function attrTest(index: NameIndex, place: PlaceIndex, term: string): (node: number) => boolean {
+function attrTest(index: NameIndex, place: InstanceIndex, term: string): (node: number) => boolean {
   const [key, ...rest] = term.split("=");
   const wanted = spelled(rest.join("="));
   const fits = index.attrs.map(
@@ -73,7 +73,7 @@ function attrTest(index: NameIndex, place: PlaceIndex, term: string): (node: num
   return (node) => (place.attrs[node] ?? []).some((attr) => fits[attr]);
 }
 
-function rankedHits(names: Names, place: PlaceIndex, nodes: number[], wanted: string): Ranked[] {
+function rankedHits(names: Names, place: InstanceIndex, nodes: number[], wanted: string): Ranked[] {
   const entries = nodes.map((node): [Rank, { name: string; op: string }] => {
     const [name = "", op = ""] = [place.names[node], place.ops[node]];
     const lower = name.toLowerCase();

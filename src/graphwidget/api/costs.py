@@ -13,7 +13,7 @@ from graphwidget.analysis.costs import COUNTING_NOTE, node_parameters, node_work
 from graphwidget.analysis.roles import has_role
 from graphwidget.api.names import Lookup
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 
 _MOST_ROWS_SHOWN = 20
 _MOST_OPS_NAMED = 6
@@ -52,8 +52,8 @@ class Costs:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._body = model.body
-        held = self._held = node_parameters(model, Place(model.body))
-        work = self._work = node_work(model, Place(model.body))
+        held = self._held = node_parameters(model, BodyInstance(model.body))
+        work = self._work = node_work(model, BodyInstance(model.body))
         stored = [held.weights, held.trainable, held.frozen, held.slots, held.other_state, held.bytes]
         self._table = np.stack([*stored, work.output_bytes, work.multiply_adds], axis=1)
 

@@ -10,7 +10,7 @@ from graphwidget.api.names import Lookup
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import OpDef
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 from graphwidget.schema import protos
 
@@ -86,12 +86,12 @@ class Tensor:
 
     @property
     def dtype(self) -> str | None:
-        return dtype_of(self.node._model, Place(self.node._body), self.node._index, self.port)
+        return dtype_of(self.node._model, BodyInstance(self.node._body), self.node._index, self.port)
 
     @property
     def shape(self) -> Shape:
         """None for each unknown dimension, or in place of the tuple for an unknown rank."""
-        return shape_of(self.node._model, Place(self.node._body), self.node._index, self.port)
+        return shape_of(self.node._model, BodyInstance(self.node._body), self.node._index, self.port)
 
     def __repr__(self) -> str:
         return f"<Tensor {self.name!r} {self.dtype}>"

@@ -10,45 +10,45 @@ from graphwidget.model.model import Model
 
 
 @dataclass(frozen=True)
-class Place:
+class BodyInstance:
     """The main graph, or a function as one call site uses it."""
 
     body: Body
     prefix: str = ""
     """What goes before a name of `body` to make its path: "" or "call_node:attr/"."""
-    caller: "tuple[Place, int, str] | None" = None
-    """The place, node and attr (a key of `Body.callees`) of the call."""
+    caller: "tuple[BodyInstance, int, str] | None" = None
+    """The instance, node and attr (a key of `Body.callees`) of the call."""
 
     def path(self, node: int) -> str:
         return self.prefix + self.body.names[node]
 
-    def enter(self, model: Model, node: int, attr: str) -> "Place | None":
+    def enter(self, model: Model, node: int, attr: str) -> "BodyInstance | None":
         """None if the node has no such attr, or the file lacks the function."""
         function = self.body.callees(node).get(attr)
         if function is None or function not in model.functions:
             return None
-        return Place(model.functions[function], f"{self.path(node)}:{attr}/", (self, node, attr))
+        return BodyInstance(model.functions[function], f"{self.path(node)}:{attr}/", (self, node, attr))
 
 
-def uncalled_place(model: Model, function: str) -> Place:
-    return Place(model.functions[function], f":{function}/")
+def uncalled_instance(model: Model, function: str) -> BodyInstance:
+    return BodyInstance(model.functions[function], f":{function}/")
 
 
-def first_places(model: Model) -> list[Place]:
+def first_instances(model: Model) -> list[BodyInstance]:
     """The main graph, then each function once, at the call that is fewest calls deep."""
-    places, seen = [Place(model.body)], set()
+    instances, seen = [BodyInstance(model.body)], set()
     unvisited = iter(model.functions)
-    for place in places:
-        body = place.body
+    for instance in instances:
+        body = instance.body
         for node in body.nodes_with_op({op for op in body.op_types if model.functions and _can_call(model, op)}):
             for attr, function in body.callees(node).items():
-                if function not in seen and (entered := place.enter(model, node, attr)):
+                if function not in seen and (entered := instance.enter(model, node, attr)):
                     seen.add(function)
-                    places.append(entered)
-        if place is places[-1] and (function := next((name for name in unvisited if name not in seen), "")):
+                    instances.append(entered)
+        if instance is instances[-1] and (function := next((name for name in unvisited if name not in seen), "")):
             seen.add(function)
-            places.append(uncalled_place(model, function))
-    return places
+            instances.append(uncalled_instance(model, function))
+    return instances
 
 
 def _can_call(model: Model, op: str) -> bool:
@@ -56,26 +56,28 @@ def _can_call(model: Model, op: str) -> bool:
     return op_def is None or op_def.source == "function" or op_def._takes_function
 
 
-def split_path(model: Model, path: str) -> tuple[Place, str]:
-    """The innermost place that a path enters, and what is left of the path there."""
-    place, rest, searched = Place(model.body), path, 0
+def split_path(model: Model, path: str) -> tuple[BodyInstance, str]:
+    """The innermost instance that a path enters, and what is left of the path there."""
+    instance, rest, searched = BodyInstance(model.body), path, 0
     function, slash, inner = path[1:].partition("/")
     if path.startswith(":") and slash and function in model.functions:
-        place, rest = uncalled_place(model, function), inner
-    while rest not in place.body.index and (colon := rest.find(":", searched)) >= 0:
+        instance, rest = uncalled_instance(model, function), inner
+    while rest not in instance.body.index and (colon := rest.find(":", searched)) >= 0:
         call, (attr, slash, inner) = rest[:colon], rest[colon + 1 :].partition("/")
-        entered = place.enter(model, place.body.index[call], attr) if slash and call in place.body.index else None
-        place, rest, searched = (entered, inner, 0) if entered else (place, rest, colon + 1)
-    return place, rest
+        entered = (
+            instance.enter(model, instance.body.index[call], attr) if slash and call in instance.body.index else None
+        )
+        instance, rest, searched = (entered, inner, 0) if entered else (instance, rest, colon + 1)
+    return instance, rest
 
 
-def find_node(model: Model, path: str) -> tuple[Place, int, int | None]:
-    """The place, node and port (None for an op's name) that a path names."""
-    place, name = split_path(model, path)
-    return place, *place.body.find(name)
+def find_node(model: Model, path: str) -> tuple[BodyInstance, int, int | None]:
+    """The instance, node and port (None for an op's name) that a path names."""
+    instance, name = split_path(model, path)
+    return instance, *instance.body.find(name)
 
 
 def tensor_path(model: Model, path: str) -> str:
     """The path with its port: "x:0" for "x"."""
-    place, name = split_path(model, path)
-    return place.prefix + place.body.tensor_name(place.body.find_tensor(name))
+    instance, name = split_path(model, path)
+    return instance.prefix + instance.body.tensor_name(instance.body.find_tensor(name))

@@ -56,8 +56,8 @@ def find_variables(
 ) -> dict[str, Variable]:
     if not (nodes := body.nodes_with_op(VARIABLE_OPS)):
         return {}
-    survey = _Survey(body, graph_def, meta_graph, weights, nodes)
-    return {body.names[node]: survey.variable(node) for node in nodes}
+    requirements = _VariableFinder(body, graph_def, meta_graph, weights, nodes)
+    return {body.names[node]: requirements.variable(node) for node in nodes}
 
 
 def source_of(variable: Variable) -> Source | None:
@@ -83,7 +83,7 @@ def _collected(body: Body, meta_graph: protos.MetaGraphDef, key: str) -> dict[in
     return found
 
 
-class _Survey:
+class _VariableFinder:
     def __init__(
         self,
         body: Body,

@@ -84,8 +84,10 @@ def _cycle_error(stuck: dict[Task, None]) -> RunError:
 def analyse(pruned: Pruned) -> dict[Task, Facts]:
     """Facts for the feeds and then the tasks, producers first. Raises RunError for a graph that cannot run."""
     facts = {}
-    for spot, task in pruned.feeds:
-        facts[task] = Facts([spot.place.body.output_dtypes(spot.node)[max(spot.port or 0, 0) :][0]], origin=task)
+    for element, task in pruned.feeds:
+        facts[task] = Facts(
+            [element.instance.body.output_dtypes(element.node)[max(element.port or 0, 0) :][0]], origin=task
+        )
     loops = _turning_loops(pruned.tasks)
     for task in flow_order(pruned.tasks):
         facts[task] = own = _signature(task, facts)
@@ -98,7 +100,7 @@ def analyse(pruned: Pruned) -> dict[Task, Facts]:
 
 
 def frame_name(enter: Task) -> str:
-    return enter.place.prefix + str(enter.place.body.attrs(enter.node).get("frame_name"))
+    return enter.instance.prefix + str(enter.instance.body.attrs(enter.node).get("frame_name"))
 
 
 def _turning_loops(tasks: Sequence[Task]) -> set[str]:
@@ -117,7 +119,7 @@ def _input_dtype(task: Task, source: Task, port: int, facts: dict[Task, Facts]) 
 
 
 def _signature(task: Task, facts: dict[Task, Facts]) -> Facts:
-    body = task.place.body
+    body = task.instance.body
     given = [_input_dtype(task, source, port, facts) for source, port in task.inputs]
     if task.op in _PASSING_OPS:
         return Facts(given)

@@ -10,35 +10,35 @@ from graphwidget.model.tensors import Shape, shape_text
 from graphwidget.ops.shapes import merge_shapes
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.pipelines import READER_OPS
-from graphwidget.runtime.pruning import Spot
+from graphwidget.runtime.pruning import GraphElement
 
 _DECLARING_OPS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "VariableV2", "VarHandleOp")
 
 
-def declared_shape(spot: Spot) -> Shape:
+def declared_shape(element: GraphElement) -> Shape:
     """The shape that a node's own attrs promise. Stored `_output_shapes` can be stale, so they do not count."""
-    body = spot.place.body
-    if spot.op in _DECLARING_OPS:
-        return body.declared_shape(spot.node)
-    if spot.op in READER_OPS:
-        shapes: list[Shape] = body.attrs(spot.node).get("output_shapes") or []
-        return shapes[spot.port or 0] if (spot.port or 0) < len(shapes) else None
+    body = element.instance.body
+    if element.op in _DECLARING_OPS:
+        return body.declared_shape(element.node)
+    if element.op in READER_OPS:
+        shapes: list[Shape] = body.attrs(element.node).get("output_shapes") or []
+        return shapes[element.port or 0] if (element.port or 0) < len(shapes) else None
     return None
 
 
-def fed_dtype(spot: Spot) -> str | None:
+def fed_dtype(element: GraphElement) -> str | None:
     """A resource variable is fed its value. A ghost has the dtype that its consumers take."""
-    body = spot.place.body
-    if spot.op == "VarHandleOp":
-        held: str | None = body.attrs(spot.node).get("dtype")
+    body = element.instance.body
+    if element.op == "VarHandleOp":
+        held: str | None = body.attrs(element.node).get("dtype")
         return held
-    if (dtype := body.output_dtypes(spot.node)[spot.port or 0]) is not None:
+    if (dtype := body.output_dtypes(element.node)[element.port or 0]) is not None:
         return dtype
-    for _, consumer in body.edges.out_of(spot.node):
+    for _, consumer in body.edges.out_of(element.node):
         op_def, attrs = body.op_defs.current(body.ops[consumer]), body.current_attrs(consumer)
         taken = [dtype for arg in op_def.input_arg for dtype in arg.dtypes(attrs)] if op_def else []
         for source, dtype in zip(body.edges.data_inputs(consumer), taken, strict=False):
-            if source == (spot.node, spot.port) and dtype is not None:
+            if source == (element.node, element.port) and dtype is not None:
                 return dtype
     return None
 
@@ -46,23 +46,23 @@ def fed_dtype(spot: Spot) -> str | None:
 class Feed:
     """Converts the values for one tensor."""
 
-    def __init__(self, spot: Spot) -> None:
-        self._spot = spot
-        self._dtype = fed_dtype(spot)
-        self._shape = declared_shape(spot)
-        self._is_handle = spot.op == "VarHandleOp"
+    def __init__(self, element: GraphElement) -> None:
+        self._element = element
+        self._dtype = fed_dtype(element)
+        self._shape = declared_shape(element)
+        self._is_handle = element.op == "VarHandleOp"
 
     def convert(self, value: Any) -> Any:
         """The result shares no memory with `value`."""
-        spot = self._spot
+        element = self._element
         try:
             array = convert(value, self._dtype, self._shape)
         except (ValueError, TypeError, OverflowError, GraphError) as error:
             reason = str(error).rstrip(".")
-            raise RunError(f'Cannot feed "{spot.path}": {reason}.', spot.place.path(spot.node)) from None
+            raise RunError(f'Cannot feed "{element.path}": {reason}.', element.instance.path(element.node)) from None
         if not self._is_handle:
             return array
-        cell = Cell(spot.place.path(spot.node), self._shape)
+        cell = Cell(element.instance.path(element.node), self._shape)
         cell.value, cell.is_resource = array, True
         return cell
 

@@ -29,7 +29,7 @@ def failure(task: Task, error: BaseException) -> RunError:
         reason = str(error)
     else:
         reason = f"{type(error).__name__}: {error}"
-    op = task.place.body.ops[task.node]
+    op = task.instance.body.ops[task.node]
     return RunError(f'"{task.path}" ({op}) failed: {reason.rstrip(". ")}.', task.path)
 
 

@@ -14,7 +14,7 @@ from graphwidget.model.attrs import FunctionRef
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import VARIABLE_OPS, Variable
 from graphwidget.model.weights import SavedTensor, Weights
 from graphwidget.ops.binding import Binding
@@ -27,8 +27,8 @@ from graphwidget.runtime.kernels import CustomOps, choose_kernel, is_pure
 from graphwidget.runtime.observer import Observer
 from graphwidget.runtime.plan import Plan, make_plan
 from graphwidget.runtime.pruning import Pruned, Task, prune_function
+from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.state import State, initializer_nodes
-from graphwidget.runtime.survey import Survey
 from graphwidget.runtime.tracing import ObserverError, Tracer
 
 T = TypeVar("T")
@@ -49,8 +49,8 @@ class Interpreter:
         self._custom = custom
         self._constants: dict[tuple[Body, int], Binding] = {}
 
-    def prepare(self, survey: Survey) -> Execute:
-        program = _Program(self, survey.pruned)
+    def prepare(self, requirements: RunRequirements) -> Execute:
+        program = _Program(self, requirements.pruned)
 
         def run(values: Sequence[Any], observers: Sequence[Observer]) -> list[Any]:
             outer, self.tracer = self.tracer, Tracer(observers, self.state.journal) if observers else None
@@ -66,7 +66,7 @@ class Interpreter:
         return run
 
     def read_variable(self, variable: Variable) -> Array:
-        cell = self.state.variable(Place(self.model.body), variable.node)
+        cell = self.state.variable(BodyInstance(self.model.body), variable.node)
         try:
             return cell.read()
         except ValueError as error:
@@ -74,21 +74,21 @@ class Interpreter:
 
     def bind(self, task: Task, facts: Facts) -> Binding:
         # Plans share the kernels of constants, so that each value is decoded and kept once.
-        key = (task.place.body, task.node)
+        key = (task.instance.body, task.node)
         if task.op == "Const" and key in self._constants:
             return self._constants[key]
-        kernel = choose_kernel(task, facts, self._custom, NodeContext(self, task.place, task.node, facts.dtypes))
+        kernel = choose_kernel(task, facts, self._custom, NodeContext(self, task.instance, task.node, facts.dtypes))
         if task.op == "Const":
             self._constants[key] = kernel
         return kernel
 
     def is_fixed(self, task: Task, facts: Facts) -> bool:
         if task.op in VARIABLE_OPS:
-            return task.place.body.function is None and task.op not in self._custom
+            return task.instance.body.function is None and task.op not in self._custom
         return is_pure(task, facts, self._custom)
 
     def is_initializer(self, task: Task) -> bool:
-        if not task.op.startswith("Assign") or task.place.caller is not None:
+        if not task.op.startswith("Assign") or task.instance.caller is not None:
             return False
         return task.node in self.model.derive(initializer_nodes)
 
@@ -125,23 +125,25 @@ class _Program:
 @dataclass
 class _Callee:
     attr: str
-    place: Place
+    instance: BodyInstance
     program: _Program
 
 
 class NodeContext:
     """The `Context` of one node at one call site."""
 
-    def __init__(self, interpreter: Interpreter, place: Place, node: int, dtypes: Sequence[str | None]) -> None:
+    def __init__(
+        self, interpreter: Interpreter, instance: BodyInstance, node: int, dtypes: Sequence[str | None]
+    ) -> None:
         self._interpreter = interpreter
-        self._place = place
+        self._instance = instance
         self._node = node
         self._callees: dict[str, _Callee] = {}
         self.output_dtypes = dtypes
 
     @property
     def node_name(self) -> str:
-        return self._place.body.names[self._node]
+        return self._instance.body.names[self._node]
 
     @property
     def weights(self) -> Weights:
@@ -161,21 +163,21 @@ class NodeContext:
         checkpoint.merge_checkpoints(prefixes, destination)
 
     def random(self) -> "np.random.Generator":
-        return self._interpreter.state.random(self._place, self._node)
+        return self._interpreter.state.random(self._instance, self._node)
 
     def variable(self) -> Cell:
-        return self._interpreter.state.variable(self._place, self._node)
+        return self._interpreter.state.variable(self._instance, self._node)
 
     def resource(self, create: Callable[[], T]) -> T:
-        return self._interpreter.state.resource(self._place, self._node, create)
+        return self._interpreter.state.resource(self._instance, self._node, create)
 
     def call(self, function: FunctionRef, arguments: Sequence[Any]) -> list[Any]:
         callee = self._callees.get(function.name) or self._find_callee(function.name)
-        body, tracer = callee.place.body, self._interpreter.tracer
+        body, tracer = callee.instance.body, self._interpreter.tracer
         if len(arguments) != len(body.arguments):
             raise ValueError(f"it passes {len(arguments)} inputs, but {body.label} takes {len(body.arguments)}")
-        turns = tracer is not None and self._place.body.ops[self._node] in LOOP_CALL_OPS
-        if tracer is not None and turns and tracer.frame != (frame := self._place.path(self._node)):
+        turns = tracer is not None and self._instance.body.ops[self._node] in LOOP_CALL_OPS
+        if tracer is not None and turns and tracer.frame != (frame := self._instance.path(self._node)):
             tracer.frame, tracer.iteration = frame, 0
         results = callee.program.run(arguments)[: len(body.results)]
         if tracer is not None and turns and callee.attr == "body":
@@ -183,10 +185,10 @@ class NodeContext:
         return results
 
     def _find_callee(self, name: str) -> _Callee:
-        callees = self._place.body.callees(self._node)
+        callees = self._instance.body.callees(self._node)
         attr = next((attr for attr, each in callees.items() if each == name and not attr.startswith("_")), "")
-        place = self._place.enter(self._interpreter.model, self._node, attr)
-        if place is None:
+        instance = self._instance.enter(self._interpreter.model, self._node, attr)
+        if instance is None:
             raise GraphError(f'The file does not hold the function "{name}".')
-        self._callees[name] = _Callee(attr, place, _Program(self._interpreter, prune_function(place)))
+        self._callees[name] = _Callee(attr, instance, _Program(self._interpreter, prune_function(instance)))
         return self._callees[name]

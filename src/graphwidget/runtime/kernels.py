@@ -75,11 +75,11 @@ def choose_kernel(task: Task, facts: Facts, custom: CustomOps, context: Context)
     if task.op in VARIANT_KERNELS and facts.attrs is not None and facts.attrs.get("T") == "variant":
         kernel = VARIANT_KERNELS[task.op]
     assert kernel is not None  # the allowlist was checked
-    return bind(kernel, task.place.body, task.node, context, facts.attrs)
+    return bind(kernel, task.instance.body, task.node, context, facts.attrs)
 
 
 def _bind_custom(function: Callable[..., Any], task: Task, facts: Facts) -> Binding:
-    attrs = task.place.body.attrs(task.node) if facts.attrs is None else facts.attrs
+    attrs = task.instance.body.attrs(task.node) if facts.attrs is None else facts.attrs
     argument_count = len(task.inputs if facts.op_def is None else facts.op_def.input_arg)
     settings = {name: attrs[name] for name in _wanted_attrs(function, argument_count, list(attrs))}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphwidget.errors import RunError
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 
 
 class Cancelled(RunError):
@@ -16,7 +16,7 @@ class Cancelled(RunError):
 class Step:
     """One node has run, or was skipped. Its arrays are never changed afterwards, and must not be."""
 
-    place: Place
+    instance: BodyInstance
     node: int
     frame: str
     """The innermost loop around the node; empty outside loops."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphwidget.errors import RunError
 from graphwidget.model.body import CALL_OPS, GHOST, Body
 from graphwidget.model.edges import CONTROL
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.ops.control.flow import ARGUMENT_OPS
 from graphwidget.runtime.pipelines import ends_pipeline
 
@@ -16,27 +16,27 @@ INLINED_CALL = "_InlinedCall"
 PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2", GHOST})
 
 
-class Spot(NamedTuple):
+class GraphElement(NamedTuple):
     """A tensor, or with no port an operation, at any depth of calls."""
 
-    place: Place
+    instance: BodyInstance
     node: int
     port: int | None
 
     @property
     def path(self) -> str:
-        return self.place.path(self.node) + ("" if self.port is None else f":{self.port}")
+        return self.instance.path(self.node) + ("" if self.port is None else f":{self.port}")
 
     @property
     def op(self) -> str:
-        return self.place.body.ops[self.node]
+        return self.instance.body.ops[self.node]
 
 
 @dataclass(eq=False, slots=True)
 class Task:
     """A node that a run needs, or with the op FEED a value that it is given."""
 
-    place: Place
+    instance: BodyInstance
     node: int
     op: str
     inputs: list[tuple["Task", int]] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Task:
 
     @property
     def path(self) -> str:
-        return self.place.path(self.node)
+        return self.instance.path(self.node)
 
 
 @dataclass(frozen=True)
@@ -52,28 +52,32 @@ class Pruned:
     tasks: Sequence[Task]
     """The nodes that run, in no particular order."""
     fetches: Sequence[tuple[Task, int | None]]
-    feeds: Sequence[tuple[Spot, Task]]
+    feeds: Sequence[tuple[GraphElement, Task]]
     """One for each fed tensor, in the order given, whether or not it is used."""
-    missing_feeds: Sequence[Spot]
+    missing_feeds: Sequence[GraphElement]
     """Tensors that must be fed and are not: placeholders, ghosts and the ends of input pipelines."""
 
     @property
-    def optional_feeds(self) -> list[Spot]:
+    def optional_feeds(self) -> list[GraphElement]:
         """Tensors that are meant to be fed, but have a value without."""
-        spots = [Spot(task.place, task.node, 0) for task in self.tasks if task.op == "PlaceholderWithDefault"]
-        return sorted(spots, key=_file_order)
+        elements = [
+            GraphElement(task.instance, task.node, 0) for task in self.tasks if task.op == "PlaceholderWithDefault"
+        ]
+        return sorted(elements, key=_file_order)
 
 
-def prune(fetches: Sequence[Spot], fed: Sequence[Spot], filled_queues: Collection[int] = ()) -> Pruned:
+def prune(fetches: Sequence[GraphElement], fed: Sequence[GraphElement], filled_queues: Collection[int] = ()) -> Pruned:
     """A call that a fetched or fed path leads into is replaced by the nodes of its function."""
     return _Pruner(fetches, fed, filled_queues).prune()
 
 
-def prune_function(place: Place) -> Pruned:
+def prune_function(instance: BodyInstance) -> Pruned:
     """What one call runs: the results and every side effect, with the arguments as the feeds."""
-    body = place.body
-    fetches = [Spot(place, node, 0) for node in body.results] + [Spot(place, node, None) for node in effects(body)]
-    return _Pruner(fetches, [Spot(place, node, CONTROL) for node in body.arguments], (), place).prune()
+    body = instance.body
+    fetches = [GraphElement(instance, node, 0) for node in body.results] + [
+        GraphElement(instance, node, None) for node in effects(body)
+    ]
+    return _Pruner(fetches, [GraphElement(instance, node, CONTROL) for node in body.arguments], (), instance).prune()
 
 
 def effects(body: Body) -> list[int]:
@@ -84,105 +88,111 @@ def effects(body: Body) -> list[int]:
     return sorted(node for node in nodes if node < body.size)
 
 
-def _file_order(spot: Spot) -> tuple[str, int, int]:
-    return spot.place.prefix, spot.node, spot.port or 0
+def _file_order(element: GraphElement) -> tuple[str, int, int]:
+    return element.instance.prefix, element.node, element.port or 0
 
 
 class _Pruner:
     def __init__(
-        self, fetches: Sequence[Spot], fed: Sequence[Spot], filled_queues: Collection[int], root: Place | None = None
+        self,
+        fetches: Sequence[GraphElement],
+        fed: Sequence[GraphElement],
+        filled_queues: Collection[int],
+        root: BodyInstance | None = None,
     ) -> None:
         self._fetches = fetches
         self._filled_queues = filled_queues
         self._root = root
         self._tasks: dict[tuple[str, int], Task] = {}
         self._waiting: list[Task] = []
-        self._missing: list[Spot] = []
-        self._feeds = [(spot, Task(spot.place, spot.node, FEED)) for spot in fed]
-        self._given = {(spot.place.prefix, spot.node, spot.port): task for spot, task in self._feeds}
-        self._fed_nodes = {(spot.place.prefix, spot.node): task for spot, task in self._feeds}
-        self._inlined: dict[tuple[str, int], Place] = {}
-        for spot in (*fetches, *fed):
-            self._inline_calls_around(spot)
+        self._missing: list[GraphElement] = []
+        self._feeds = [(element, Task(element.instance, element.node, FEED)) for element in fed]
+        self._given = {(element.instance.prefix, element.node, element.port): task for element, task in self._feeds}
+        self._fed_nodes = {(element.instance.prefix, element.node): task for element, task in self._feeds}
+        self._inlined: dict[tuple[str, int], BodyInstance] = {}
+        for element in (*fetches, *fed):
+            self._inline_calls_around(element)
 
-    def _inline_calls_around(self, spot: Spot) -> None:
-        place = spot.place
-        while place is not self._root and place.caller is not None:
-            outer, call, attr = place.caller
+    def _inline_calls_around(self, element: GraphElement) -> None:
+        instance = element.instance
+        while instance is not self._root and instance.caller is not None:
+            outer, call, attr = instance.caller
             if attr != "op" and outer.body.ops[call] not in CALL_OPS:
                 raise RunError(
-                    f'"{spot.path}" is inside a function that "{outer.path(call)}" ({outer.body.ops[call]}) may run '
+                    f'"{element.path}" is inside a function that "{outer.path(call)}" ({outer.body.ops[call]}) may run '
                     f'any number of times, so it cannot be fetched or fed. Use the outputs of "{outer.path(call)}".',
-                    spot.place.path(spot.node),
+                    element.instance.path(element.node),
                 )
-            self._inlined[outer.prefix, call] = place
-            place = outer
+            self._inlined[outer.prefix, call] = instance
+            instance = outer
 
     def prune(self) -> Pruned:
         fetches = [
-            (self._operation(place, node), None) if port is None else self._tensor(place, node, port)
-            for place, node, port in self._fetches
+            (self._operation(instance, node), None) if port is None else self._tensor(instance, node, port)
+            for instance, node, port in self._fetches
         ]
         while self._waiting:
             self._connect(self._waiting.pop())
         return Pruned(list(self._tasks.values()), fetches, self._feeds, sorted(self._missing, key=_file_order))
 
-    def _must_be_fed(self, place: Place, node: int) -> bool:
-        body = place.body
+    def _must_be_fed(self, instance: BodyInstance, node: int) -> bool:
+        body = instance.body
         if body.ops[node] in ARGUMENT_OPS:
             return node < body.size
         return body.ops[node] in PLACEHOLDER_OPS or ends_pipeline(body, node, self._filled_queues)
 
-    def _tensor(self, place: Place, node: int, port: int) -> tuple[Task, int]:
-        key = (place.prefix, node, port)
-        if key not in self._given and self._must_be_fed(place, node):
-            if port >= len(place.body.output_dtypes(node)):
-                path = place.path(node)
+    def _tensor(self, instance: BodyInstance, node: int, port: int) -> tuple[Task, int]:
+        key = (instance.prefix, node, port)
+        if key not in self._given and self._must_be_fed(instance, node):
+            if port >= len(instance.body.output_dtypes(node)):
+                path = instance.path(node)
                 raise RunError(f'A node takes "{path}:{port}", an output which does not exist.', path)
-            self._given[key] = Task(place, node, FEED)
-            self._missing.append(Spot(place, node, port))
-        return (self._given[key], 0) if key in self._given else (self._task(place, node), port)
+            self._given[key] = Task(instance, node, FEED)
+            self._missing.append(GraphElement(instance, node, port))
+        return (self._given[key], 0) if key in self._given else (self._task(instance, node), port)
 
-    def _operation(self, place: Place, node: int) -> Task:
+    def _operation(self, instance: BodyInstance, node: int) -> Task:
         """A fed node still runs for a control edge, as in TensorFlow, unless it is there only to be fed."""
-        if self._must_be_fed(place, node):
-            return self._fed_nodes.get((place.prefix, node)) or self._tensor(place, node, 0)[0]
-        return self._task(place, node)
+        if self._must_be_fed(instance, node):
+            return self._fed_nodes.get((instance.prefix, node)) or self._tensor(instance, node, 0)[0]
+        return self._task(instance, node)
 
-    def _task(self, place: Place, node: int) -> Task:
-        key = (place.prefix, node)
+    def _task(self, instance: BodyInstance, node: int) -> Task:
+        key = (instance.prefix, node)
         if key not in self._tasks:
-            self._tasks[key] = Task(place, node, INLINED_CALL if key in self._inlined else place.body.ops[node])
+            self._tasks[key] = Task(instance, node, INLINED_CALL if key in self._inlined else instance.body.ops[node])
             self._waiting.append(self._tasks[key])
         return self._tasks[key]
 
     def _connect(self, task: Task) -> None:
-        place, body = task.place, task.place.body
+        instance, body = task.instance, task.instance.body
         if task.op == INLINED_CALL:
-            inner = self._inlined[place.prefix, task.node]
+            inner = self._inlined[instance.prefix, task.node]
             task.inputs = [self._tensor(inner, node, 0) for node in inner.body.results]
             task.controls = [self._operation(inner, node) for node in effects(inner.body)]
         elif task.op in ARGUMENT_OPS:
-            task.inputs = [self._argument(place, task.node)]
+            task.inputs = [self._argument(instance, task.node)]
         else:
-            task.inputs = [self._tensor(place, *source) for source in body.edges.data_inputs(task.node)]
-        task.controls += [self._operation(place, node) for node in body.edges.control_inputs(task.node)]
+            task.inputs = [self._tensor(instance, *source) for source in body.edges.data_inputs(task.node)]
+        task.controls += [self._operation(instance, node) for node in body.edges.control_inputs(task.node)]
         if task.op in ARGUMENT_OPS or not (task.inputs or task.controls):
             self._wait_for_callers(task)
 
-    def _argument(self, place: Place, node: int) -> tuple[Task, int]:
-        if place is self._root or place.caller is None:
-            return self._given[place.prefix, node, CONTROL], 0
-        outer, call, _ = place.caller
-        given, arguments = outer.body.edges.data_inputs(call), place.body.arguments
+    def _argument(self, instance: BodyInstance, node: int) -> tuple[Task, int]:
+        if instance is self._root or instance.caller is None:
+            return self._given[instance.prefix, node, CONTROL], 0
+        outer, call, _ = instance.caller
+        given, arguments = outer.body.edges.data_inputs(call), instance.body.arguments
         if len(given) != len(arguments):
-            message = f'"{outer.path(call)}" passes {len(given)} inputs, but {place.body.label} takes {len(arguments)}.'
+            message = (
+                f'"{outer.path(call)}" passes {len(given)} inputs, but {instance.body.label} takes {len(arguments)}.'
+            )
             raise RunError(message, outer.path(call))
         return self._tensor(outer, *given[node - arguments[0]])
 
     def _wait_for_callers(self, task: Task) -> None:
         """The control inputs of an inlined call hold back all of its function."""
-        place = task.place
-        while place is not self._root and place.caller is not None:
-            place, call, _ = place.caller
-            task.controls += [self._operation(place, node) for node in place.body.edges.control_inputs(call)]
+        instance = task.instance
+        while instance is not self._root and instance.caller is not None:
+            instance, call, _ = instance.caller
+            task.controls += [self._operation(instance, node) for node in instance.body.edges.control_inputs(call)]

@@ -15,7 +15,7 @@ from graphwidget.errors import GraphError, RunError, UninitializedWarning, unkno
 from graphwidget.model.body import split_port
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, split_path
+from graphwidget.model.paths import BodyInstance, split_path
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.assets import asset_tensors
@@ -24,10 +24,10 @@ from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.kernels import INTERPRETED_OPS, CustomOps
 from graphwidget.runtime.observer import Observer
 from graphwidget.runtime.pipelines import ENQUEUE_OPS, resource_of
-from graphwidget.runtime.pruning import Pruned, Spot, prune
+from graphwidget.runtime.pruning import GraphElement, Pruned, prune
+from graphwidget.runtime.requirements import RunRequirements, requirements
 from graphwidget.runtime.setup import TABLE_OPS, setup_paths
 from graphwidget.runtime.state import resource_key
-from graphwidget.runtime.survey import Survey, survey
 
 ENGINES = ("numpy", "tensorflow")
 _MOST_PLANS = 64
@@ -38,7 +38,7 @@ _MOST_VARIABLES_NAMED = 20
 class _Request:
     """All that is worked out once for one choice of fetches and fed tensors."""
 
-    fetches: Sequence[Spot]
+    fetches: Sequence[GraphElement]
     feeds: Sequence[Feed]
     assets: Sequence[Array]
     setups: Sequence[str]
@@ -94,15 +94,15 @@ class Runner:
         """The variables in use that got their values from their initializers, not from a checkpoint."""
         return list(dict.fromkeys(self._local.state.initialized))
 
-    def survey(self, fetches: Sequence[str], fed: Sequence[str] = ()) -> Survey:
+    def requirements(self, fetches: Sequence[str], fed: Sequence[str] = ()) -> RunRequirements:
         """What a run would do and what it lacks. Runs nothing, and does not wait for a run in progress."""
         targets = [self._find(name, is_feed=False) for name in fetches]
-        given = self._fed_spots(fed)
-        given += [spot for spot in self._asset_spots() if spot not in given]
+        given = self._fed_elements(fed)
+        given += [element for element in self._asset_elements() if element not in given]
         pruned = prune(targets, given, self._filled_queues)
         if pruned.missing_feeds and (filled := _filled_queues(pruned)):
             pruned = prune(targets, given, self._filled_queues | filled)
-        return survey(self.model, targets, pruned, self._custom, self._save_dir is not None, self.engine)
+        return requirements(self.model, targets, pruned, self._custom, self._save_dir is not None, self.engine)
 
     def run(
         self, fetches: Sequence[str], feeds: Mapping[str, Any], observers: Sequence[Observer] = (), warn: bool = True
@@ -122,7 +122,9 @@ class Runner:
         with self._lock:
             self._check_open()
             variable = self.model.variables[name]
-            self._set_up(self.model.derive(setup_paths).get(resource_key(Place(self.model.body), variable.node), ()))
+            self._set_up(
+                self.model.derive(setup_paths).get(resource_key(BodyInstance(self.model.body), variable.node), ())
+            )
             value = np.array(self._local.read_variable(variable))
             if warn:
                 self._warn_of_initialized()
@@ -143,20 +145,20 @@ class Runner:
         if self.closed:
             raise GraphError("This session is closed. Make a new one with graph.session().")
 
-    def _find(self, name: str, is_feed: bool) -> Spot:
-        place, rest = split_path(self.model, name)
-        return Spot(place, *(place.body.find_tensor(rest) if is_feed else place.body.find(rest)))
+    def _find(self, name: str, is_feed: bool) -> GraphElement:
+        instance, rest = split_path(self.model, name)
+        return GraphElement(instance, *(instance.body.find_tensor(rest) if is_feed else instance.body.find(rest)))
 
-    def _fed_spots(self, names: Sequence[str]) -> list[Spot]:
-        spots: dict[Spot, str] = {}
+    def _fed_elements(self, names: Sequence[str]) -> list[GraphElement]:
+        elements: dict[GraphElement, str] = {}
         for name in names:
-            spot = self._find(name, is_feed=True)
-            if spots.setdefault(spot, name) != name:
-                raise RunError(f'"{spots[spot]}" and "{name}" are the same tensor. Feed it once.', name)
-        return list(spots)
+            element = self._find(name, is_feed=True)
+            if elements.setdefault(element, name) != name:
+                raise RunError(f'"{elements[element]}" and "{name}" are the same tensor. Feed it once.', name)
+        return list(elements)
 
-    def _asset_spots(self) -> list[Spot]:
-        return [Spot(Place(self.model.body), *tensor) for tensor in self.model.derive(asset_tensors)]
+    def _asset_elements(self) -> list[GraphElement]:
+        return [GraphElement(BodyInstance(self.model.body), *tensor) for tensor in self.model.derive(asset_tensors)]
 
     def _run(
         self, fetches: Sequence[str], feeds: Mapping[str, Any], observers: Sequence[Observer]
@@ -175,23 +177,23 @@ class Runner:
         self._filled_queues |= request.filled_queues
         results = request.execute([*values, *request.assets], observers)
         self._finished_setups.update(request.own_setups)
-        return [_result(spot, value) for spot, value in zip(request.fetches, results, strict=True)]
+        return [_result(element, value) for element, value in zip(request.fetches, results, strict=True)]
 
     def _make_request(self, fetches: Sequence[str], fed: Sequence[str]) -> _Request:
-        found = self.survey(fetches, fed)
+        found = self.requirements(fetches, fed)
         if error := found.error:
             raise error
-        spots = [spot for spot, _ in found.pruned.feeds]
+        elements = [element for element, _ in found.pruned.feeds]
         paths = self.model.derive(asset_tensors)
-        assets = [np.array(paths[spot.node, spot.port or 0], object) for spot in spots[len(fed) :]]
+        assets = [np.array(paths[element.node, element.port or 0], object) for element in elements[len(fed) :]]
         holders = [task for task in found.all_tasks if task.op in TABLE_OPS | VARIABLE_OPS]
         by_resource = self.model.derive(setup_paths) if holders else {}
-        keys = [resource_key(task.place, task.node) for task in holders] if by_resource else []
+        keys = [resource_key(task.instance, task.node) for task in holders] if by_resource else []
         setups = list(dict.fromkeys(node for key in keys for node in by_resource.get(key, ())))
         own_nodes = {task.path for task in found.pruned.tasks} if setups else set()
         return _Request(
             found.fetches,
-            [Feed(spot) for spot in spots[: len(fed)]],
+            [Feed(element) for element in elements[: len(fed)]],
             assets,
             [node for node in setups if node not in own_nodes],
             [node for node in setups if node in own_nodes],
@@ -256,23 +258,23 @@ def _check_options(engine: str, seed: object, target: str | None, ops: CustomOps
 
 
 def _filled_queues(pruned: Pruned) -> frozenset[int]:
-    enqueues = (task for task in pruned.tasks if task.op in ENQUEUE_OPS and task.place.caller is None)
-    return frozenset(resource_of(task.place.body, task.node) for task in enqueues)
+    enqueues = (task for task in pruned.tasks if task.op in ENQUEUE_OPS and task.instance.caller is None)
+    return frozenset(resource_of(task.instance.body, task.node) for task in enqueues)
 
 
-def _result(spot: Spot, value: Any) -> Array | None:
-    if spot.port is None:
+def _result(element: GraphElement, value: Any) -> Array | None:
+    if element.port is None:
         return None
-    path = spot.place.path(spot.node)
+    path = element.instance.path(element.node)
     if type(value) is Cell:
         try:
             value = value.read()
         except ValueError as error:
-            raise RunError(f'Cannot fetch "{spot.path}": {error}.', path) from None
+            raise RunError(f'Cannot fetch "{element.path}": {error}.', path) from None
     if value is None:
-        message = f'"{spot.path}" has no value, because it is on a branch that this run did not take.'
+        message = f'"{element.path}" has no value, because it is on a branch that this run did not take.'
         raise RunError(f"{message} Fetch the Merge after it, or change the feeds that decide the branch.", path)
     if not isinstance(value, np.ndarray):
-        message = f'"{spot.path}" is a handle, which has no value to fetch. Fetch the output of an op that reads it.'
+        message = f'"{element.path}" is a handle, which has no value to fetch. Fetch the output of an op that reads it.'
         raise RunError(message, path)
     return value.copy()

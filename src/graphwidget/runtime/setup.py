@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from graphwidget.model.body import split_port
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.runtime.pipelines import resource_of, users_of
 from graphwidget.runtime.state import ResourceKey, initializer_nodes, resource_key
@@ -27,7 +27,7 @@ def setup_nodes(model: Model) -> dict[ResourceKey, list[int]]:
     They are picked one resource at a time, so that a run does not depend on the parts of an init op that it has
     no use for. A variable's own initializer is not among them: that runs when the variable is first read.
     """
-    body, place = model.body, Place(model.body)
+    body, instance = model.body, BodyInstance(model.body)
     roots = list(_init_ops(model))
     tables = body.nodes_with_op(TABLE_OPS)
     if not roots and not tables:
@@ -46,7 +46,7 @@ def setup_nodes(model: Model) -> dict[ResourceKey, list[int]]:
                 chosen = [user for user in filling if not restores[user]][:1]
             chosen = restoring + chosen
         if chosen:
-            setups.setdefault(resource_key(place, resource), []).extend(chosen)
+            setups.setdefault(resource_key(instance, resource), []).extend(chosen)
     return setups
 
 
@@ -58,23 +58,23 @@ def setup_paths(model: Model) -> dict[ResourceKey, list[str]]:
     if restore_op is not None and model.weights.entries:
         for table in body.nodes_with_op(TABLE_OPS):
             if restore_op in users_of(body, table):
-                key = resource_key(Place(body), table)
+                key = resource_key(BodyInstance(body), table)
                 paths[key] = [*_imports_in_call(model, restore_op, table), *paths.get(key, [])]
     return paths
 
 
 def _imports_in_call(model: Model, call: int, table: int) -> Iterator[str]:
-    waiting, seen = [(Place(model.body), call, table)], set()
+    waiting, seen = [(BodyInstance(model.body), call, table)], set()
     while waiting:
         outer, call, handle = waiting.pop()
-        place = outer.enter(model, call, "f")
-        if place is None or place.body in seen:
+        instance = outer.enter(model, call, "f")
+        if instance is None or instance.body in seen:
             continue
-        seen.add(place.body)
-        for (source, _), argument in zip(outer.body.edges.data_inputs(call), place.body.arguments, strict=False):
-            users = users_of(place.body, argument) if source == handle else []
-            yield from (place.path(user) for user in users if place.body.ops[user].startswith(_FILLING_PREFIXES))
-            waiting += [(place, user, argument) for user in users]
+        seen.add(instance.body)
+        for (source, _), argument in zip(outer.body.edges.data_inputs(call), instance.body.arguments, strict=False):
+            users = users_of(instance.body, argument) if source == handle else []
+            yield from (instance.path(user) for user in users if instance.body.ops[user].startswith(_FILLING_PREFIXES))
+            waiting += [(instance, user, argument) for user in users]
 
 
 def _writes(model: Model, user: int, resource: int) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 from graphwidget.model.variables import Variable
 from graphwidget.ops.state.cell import Cell, Journal
@@ -19,23 +19,23 @@ _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's shared_name 
 _SEED_MASK = 2**64 - 1
 
 
-def resource_key(place: Place, node: int) -> ResourceKey:
+def resource_key(instance: BodyInstance, node: int) -> ResourceKey:
     """Nodes with equal keys stand for the same variable, table or queue."""
-    body, attrs = place.body, place.body.attrs(node)
+    body, attrs = instance.body, instance.body.attrs(node)
     kind = "reference" if body.ops[node] in ("Variable", "VariableV2") else body.ops[node].removesuffix("V2")
     shared_name = attrs.get("shared_name")
     if shared_name == _ANONYMOUS:
-        return (kind, place.path(node))
+        return (kind, instance.path(node))
     if shared_name or kind in ("reference", "VarHandleOp") or attrs.get("use_node_name_sharing"):
         return (kind, attrs.get("container") or "", shared_name or body.names[node])
-    return (kind, place.path(node))
+    return (kind, instance.path(node))
 
 
 def variables_by_key(model: Model) -> dict[ResourceKey, Variable]:
     """Of several nodes for one variable, the one that has a stored value or an initializer."""
-    place = Place(model.body)
+    instance = BodyInstance(model.body)
     ranked = sorted(model.variables.values(), key=lambda each: (each.key is not None, each.initializer is not None))
-    return {resource_key(place, variable.node): variable for variable in ranked}
+    return {resource_key(instance, variable.node): variable for variable in ranked}
 
 
 def initializer_nodes(model: Model) -> frozenset[int]:
@@ -54,24 +54,24 @@ class State:
         self.initialized: list[str] = []
         """The variables whose initializers were run because something read them."""
 
-    def resource(self, place: Place, node: int, create: Callable[[], T]) -> T:
-        key = resource_key(place, node)
+    def resource(self, instance: BodyInstance, node: int, create: Callable[[], T]) -> T:
+        key = resource_key(instance, node)
         if key not in self._resources:
             self._resources[key] = create()
         found: T = self._resources[key]
         return found
 
-    def variable(self, place: Place, node: int) -> Cell:
-        if place.body.function is not None and place.body.attrs(node).get("shared_name") == _ANONYMOUS:
-            return self._new_cell(place, node)
-        return self.resource(place, node, lambda: self._new_cell(place, node))
+    def variable(self, instance: BodyInstance, node: int) -> Cell:
+        if instance.body.function is not None and instance.body.attrs(node).get("shared_name") == _ANONYMOUS:
+            return self._new_cell(instance, node)
+        return self.resource(instance, node, lambda: self._new_cell(instance, node))
 
-    def _new_cell(self, place: Place, node: int) -> Cell:
-        op = place.body.ops[node]
-        shape: Shape = place.body.declared_shape(node)
-        cell = Cell(place.path(node), None if op == "Variable" and not shape else shape, self.journal)
+    def _new_cell(self, instance: BodyInstance, node: int) -> Cell:
+        op = instance.body.ops[node]
+        shape: Shape = instance.body.declared_shape(node)
+        cell = Cell(instance.path(node), None if op == "Variable" and not shape else shape, self.journal)
         cell.is_resource = op == "VarHandleOp"
-        variable = self._model.derive(variables_by_key).get(resource_key(place, node))
+        variable = self._model.derive(variables_by_key).get(resource_key(instance, node))
         if variable is not None:
             cell.name, cell.problem = variable.name, variable.problem
             if variable.key is not None or variable.initializer is not None:
@@ -89,11 +89,11 @@ class State:
                 self.journal.entries = entries
             self.initialized.append(variable.name)
 
-    def random(self, place: Place, node: int) -> "np.random.Generator":
+    def random(self, instance: BodyInstance, node: int) -> "np.random.Generator":
         """As in TensorFlow, a node with seeds of its own gives the same stream in every session."""
-        path = place.path(node)
+        path = instance.path(node)
         if path not in self._streams:
-            attrs = place.body.attrs(node)
+            attrs = instance.body.attrs(node)
             own = [int(attrs.get(name) or 0) & _SEED_MASK for name in ("seed", "seed2")]
             if not any(own):
                 entropy = [self._entropy, zlib.crc32(path.encode()), node]

@@ -47,7 +47,7 @@ class Tracer:
         if instruction.is_dead(slots):
             instruction.skip(slots)
             outputs: list[Any] = [None] * len(instruction.outputs)
-            return Step(task.place, task.node, frame, iteration, inputs, outputs, 0.0, dead=True)
+            return Step(task.instance, task.node, frame, iteration, inputs, outputs, 0.0, dead=True)
         assignments: list[Assignment] = []
         outer_entries, self._journal.entries = self._journal.entries, assignments
         started = time.perf_counter()
@@ -64,7 +64,7 @@ class Tracer:
         seconds = time.perf_counter() - started
         self.frame, self.iteration = frame, iteration  # a While op moves them
         outputs = [slots[slot] for slot in instruction.outputs]
-        return Step(task.place, task.node, frame, iteration, inputs, _peek(outputs), seconds, False, assignments)
+        return Step(task.instance, task.node, frame, iteration, inputs, _peek(outputs), seconds, False, assignments)
 
     def _report(self, step: Step) -> None:
         try:

@@ -10,7 +10,7 @@ from graphwidget.analysis.roles import node_roles
 from graphwidget.errors import GraphError
 from graphwidget.model.body import split_port
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, first_places, split_path
+from graphwidget.model.paths import BodyInstance, first_instances, split_path
 from graphwidget.view.protocol import request
 from graphwidget.view.view import View
 
@@ -35,9 +35,9 @@ class SearchResult(TypedDict):
 
 
 class _Index:
-    def __init__(self, model: Model, place: Place) -> None:
-        self.place = place
-        self.body = place.body
+    def __init__(self, model: Model, instance: BodyInstance) -> None:
+        self.instance = instance
+        self.body = instance.body
         self.names = [name.lower() for name in self.body.names]
         self.is_outside_model: list[bool] = (node_roles(model, self.body) != 0).tolist()
 
@@ -88,7 +88,7 @@ def _spelled(value: Any) -> str:
 
 
 def _indexes(model: Model) -> list[_Index]:
-    return [_Index(model, place) for place in first_places(model)]
+    return [_Index(model, instance) for instance in first_instances(model)]
 
 
 def _matches(index: _Index, text: str) -> list[int]:
@@ -114,27 +114,29 @@ def _ranked(index: _Index, nodes: list[int], wanted: str) -> Iterator[tuple[tupl
     def rank(node: int) -> tuple[int, bool, int]:
         name = names[node]
         fit = 0 if name == wanted else 1 if name.endswith(ending) else 2 if ops[node] in same_ops else 3
-        return fit, outside[node], len(name) + len(index.place.prefix)
+        return fit, outside[node], len(name) + len(index.instance.prefix)
 
     scopes = set()
     for node in heapq.nsmallest(_MOST_HITS, nodes, key=rank):
-        yield rank(node), {"path": index.place.path(node), "op": ops[node], "is_scope": False}
+        yield rank(node), {"path": index.instance.path(node), "op": ops[node], "is_scope": False}
         start = f"/{names[node]}".find(f"{ending}/")
         scope = index.body.names[node][: start + len(wanted)]
         if start >= 0 and scope not in scopes and scope not in index.body.index:
             scopes.add(scope)
-            path = index.place.prefix + scope
+            path = index.instance.prefix + scope
             yield (int(start > 0), outside[node], len(path)), {"path": path, "op": "", "is_scope": True}
 
 
 def _exact_hit(model: Model, text: str) -> list[SearchHit]:
-    place, name = split_path(model, text)
-    node = place.body.index.get(name, place.body.index.get(split_port(name)[0]))
+    instance, name = split_path(model, text)
+    node = instance.body.index.get(name, instance.body.index.get(split_port(name)[0]))
     if node is None:
         return []
-    port = None if name in place.body.index else split_port(name)[1]
-    is_second_output = port and port < len(place.body.output_dtypes(node))
-    return [{"path": text if is_second_output else place.path(node), "op": place.body.ops[node], "is_scope": False}]
+    port = None if name in instance.body.index else split_port(name)[1]
+    is_second_output = port and port < len(instance.body.output_dtypes(node))
+    return [
+        {"path": text if is_second_output else instance.path(node), "op": instance.body.ops[node], "is_scope": False}
+    ]
 
 
 @request("search")

@@ -25,10 +25,10 @@ from graphwidget.view.snapshot.keeper import MOST_SAVED_NODES, Keeper, Subject
 from graphwidget.view.snapshot.names import node_total
 from graphwidget.view.view import View
 from graphwidget.widget.bundle import packed_bundle
+from graphwidget.widget.fallback import StaticFallback, headline, summary
 from graphwidget.widget.host import WidgetHost
 from graphwidget.widget.kernel import current_audience, current_shell
 from graphwidget.widget.page import write_page
-from graphwidget.widget.still import Still, headline, summary
 from graphwidget.widget.traits import DEFAULT_HEIGHT, GraphTraits
 
 __all__ = ["DEFAULT_HEIGHT", "GraphWidget", "diff_widget"]
@@ -72,7 +72,7 @@ class GraphWidget(GraphTraits):
         self._dispatcher = dispatcher = Dispatcher(self._tell)
         self._keeper = Keeper(self._send_snapshot, lambda: dispatcher.idle_seconds)
         self._is_watching_cells = False
-        self._still = Still()
+        self._still = StaticFallback()
         self._still_class = self._still.css_class
         self._open_view = View(graph._model, WidgetHost(self))
         # Setting traits before the comm opens sends the first picture with the widget, so it needs no round trip.

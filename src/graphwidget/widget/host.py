@@ -8,8 +8,8 @@ from graphwidget.api.names import name_of
 from graphwidget.model.model import Model
 from graphwidget.model.paths import tensor_path
 from graphwidget.runtime.session import Runner
+from graphwidget.widget.fallback import headline
 from graphwidget.widget.kernel import current_shell
-from graphwidget.widget.still import headline
 
 if TYPE_CHECKING:
     from graphwidget.widget.graph_widget import GraphWidget

@@ -11,7 +11,7 @@ from graphwidget.errors import GraphError
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import dtype_name, numpy_dtype
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import decode_shape
 from graphwidget.ops.shapes import element_count
 
@@ -51,9 +51,9 @@ def item_size(dtype: str | None) -> int:
         return 0
 
 
-def node_parameters(model: Model, place: Place) -> Parameters:
+def node_parameters(model: Model, instance: BodyInstance) -> Parameters:
     found = model.derive(_parameters_by_body)
-    return found.get(place.body) or _as_parameters(_constant_weights(model, place.body), [])
+    return found.get(instance.body) or _as_parameters(_constant_weights(model, instance.body), [])
 
 
 def _as_parameters(table: Amounts, unsized: list[int]) -> Parameters:
@@ -62,12 +62,12 @@ def _as_parameters(table: Amounts, unsized: list[int]) -> Parameters:
 
 
 def _parameters_by_body(model: Model) -> dict[Body, Parameters]:
-    places = list(first_call_sites(model).values())
-    tables = {body: _constant_weights(model, body) for body in [model.body, *(place.body for place in places)]}
-    for place in reversed(places):  # the deepest first
-        if place.caller is not None:
-            caller, node, _ = place.caller
-            tables[caller.body][:, node] += tables[place.body].sum(axis=1)
+    instances = list(first_call_sites(model).values())
+    tables = {body: _constant_weights(model, body) for body in [model.body, *(instance.body for instance in instances)]}
+    for instance in reversed(instances):  # the deepest first
+        if instance.caller is not None:
+            caller, node, _ = instance.caller
+            tables[caller.body][:, node] += tables[instance.body].sum(axis=1)
     unsized = _add_variables(model, tables[model.body])
     return {body: _as_parameters(table, unsized if body is model.body else []) for body, table in tables.items()}
 

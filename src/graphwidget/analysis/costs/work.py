@@ -11,7 +11,7 @@ from graphwidget.analysis.shapes.calls import WHILE_OPS
 from graphwidget.analysis.shapes.frames import Frame
 from graphwidget.analysis.shapes.inference import Inference
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import all_ops
 from graphwidget.ops.shapes import CostRule, Site, element_count
@@ -50,9 +50,9 @@ class Work:
         return {reason: found[reason] for reason in (UNKNOWN_SHAPE, UNKNOWN_OP, OTHER_ARITHMETIC) if reason in found}
 
 
-def node_work(model: Model, place: Place) -> Work:
-    """Infers every shape of the place, on the first call."""
-    return model.derive(_Counting).work(place)
+def node_work(model: Model, instance: BodyInstance) -> Work:
+    """Infers every shape of the instance, on the first call."""
+    return model.derive(_Counting).work(instance)
 
 
 class _Counting:
@@ -61,11 +61,11 @@ class _Counting:
         self._per_example = Inference(model, batch=1)
         self._done: dict[Frame, Work] = {}
 
-    def work(self, place: Place) -> Work:
-        top = self._per_example.frame(place)
-        stack, entered = [(place, top)], set()
+    def work(self, instance: BodyInstance) -> Work:
+        top = self._per_example.frame(instance)
+        stack, entered = [(instance, top)], set()
         while stack:
-            place, frame = stack[-1]
+            instance, frame = stack[-1]
             if frame in self._done:
                 stack.pop()
             elif frame in entered:
@@ -74,12 +74,12 @@ class _Counting:
                 entered.add(frame)
                 self._per_example.solve(frame, range(len(frame.body)))
                 for (node, attr), callee in list(frame.callees.items()):
-                    if callee not in entered and (inner := place.enter(self._model, node, attr)):
+                    if callee not in entered and (inner := instance.enter(self._model, node, attr)):
                         stack.append((inner, callee))
         return self._done[top]
 
-    def _count(self, place: Place, frame: Frame) -> Work:
-        body, ops = place.body, all_ops()
+    def _count(self, instance: BodyInstance, frame: Frame) -> Work:
+        body, ops = instance.body, all_ops()
         work = Work(np.zeros(len(body)), np.zeros(len(body)), body.has_op({"LoopCond", *WHILE_OPS}).astype(np.float64))
         for node, op in enumerate(body.ops[: body.size]):
             entry, reason = ops.get(op), None
@@ -88,22 +88,22 @@ class _Counting:
             elif entry.cost is not None:
                 amount = _apply(entry.cost, frame, node)
                 if amount is None:  # a batch of 1 can contradict a size that the graph fixes elsewhere
-                    amount = _apply(entry.cost, self._model.derive(Inference).frame(place, [node]), node)
+                    amount = _apply(entry.cost, self._model.derive(Inference).frame(instance, [node]), node)
                 work.multiply_adds[node], reason = (0, UNKNOWN_SHAPE) if amount is None else (amount, None)
             elif entry.family in _ARITHMETIC_FAMILIES:
                 reason = OTHER_ARITHMETIC
             if reason:
                 work.skipped[node] = Counter({(reason, op): 1})
             if entry is not None and entry.family != "control" and op not in _OPS_THAT_MAKE_NOTHING:
-                work.output_bytes[node] = self._output_bytes(place, frame, node)
+                work.output_bytes[node] = self._output_bytes(instance, frame, node)
         for (node, _), callee in frame.callees.items():
             if inner := self._done.get(callee):  # a function that calls itself is counted once
                 _add_callee(work, node, inner)
         return work
 
-    def _output_bytes(self, place: Place, frame: Frame, node: int) -> int:
+    def _output_bytes(self, instance: BodyInstance, frame: Frame, node: int) -> int:
         counts = enumerate(element_count(known.shape) for known in frame.outputs[node])
-        total = sum(count * item_size(dtype_of(self._model, place, node, port)) for port, count in counts if count)
+        total = sum(count * item_size(dtype_of(self._model, instance, node, port)) for port, count in counts if count)
         return min(total, _LARGEST_AMOUNT)
 
 

@@ -20,7 +20,7 @@ def generated(forward: ForwardPass) -> Mask:
     weights_only = ~forward.from_data & forward.carries_values
     shared = values.upstream(layers & ~later, weights_only) & values.upstream(later, weights_only)
     found = values.mask()
-    for variable in members(shared & forward.marks.variables)[:_MOST_WEIGHTS_TRIED]:
+    for variable in members(shared & forward.evidence.variables)[:_MOST_WEIGHTS_TRIED]:
         users = layers & values.consumers(values.downstream(values.mask([variable]), weights_only))
         # A recurrent cell or a tied decoder also uses its weights again, but on its own results.
         foreign = activations & ~values.downstream(users)
@@ -31,6 +31,6 @@ def generated(forward: ForwardPass) -> Mask:
 def _last_steps(forward: ForwardPass, ends: Mask, activations: Mask) -> Mask:
     """The nearest layers or activation functions, before any reshaping, mixing or noise on the way to the judge."""
     values = forward.values
-    steps = activations & (forward.layers | forward.marks.body.has_op(words.HEADS))
+    steps = activations & (forward.layers | forward.evidence.body.has_op(words.HEADS))
     between = values.upstream(ends & ~steps, activations & ~steps)
     return steps & (ends | values.producers(between))

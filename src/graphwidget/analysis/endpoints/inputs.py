@@ -40,21 +40,23 @@ class _Judge:
         self._model = model
         self._body = model.body
         self._roles = node_roles(model, model.body)
-        self._marks = model.derive(forward_pass).marks
+        self._evidence = model.derive(forward_pass).evidence
 
     def candidates(self) -> list[Endpoint]:
-        marks, flow = self._marks, self._marks.flow
+        evidence, flow = self._evidence, self._evidence.flow
         ghosts = self._body.has_op({GHOST})
-        feeds = marks.feeds & has_role(self._model, self._body, *_USE_BY_ROLE)
+        feeds = evidence.feeds & has_role(self._model, self._body, *_USE_BY_ROLE)
         # Neither a new value for a weight nor a stage inside a pipeline is an input.
         feeds &= ~flow.consumed | flow.producers(~self._body.has_op(words.ASSIGNS))
-        feeds &= ~(marks.pipeline_ends & flow.upstream(marks.pipeline) & has_role(self._model, self._body, "input"))
+        feeds &= ~(
+            evidence.pipeline_ends & flow.upstream(evidence.pipeline) & has_role(self._model, self._body, "input")
+        )
         if (feeds & ~ghosts).any():
             feeds &= ~ghosts
         if self._model.meta.signature_def:
             # An export keeps the placeholders of the graphs that were spliced into it.
             forward = self._model.derive(forward_pass)
-            feeds &= flow.upstream(forward.layers | marks.training | has_role(self._model, self._body, "loss"))
+            feeds &= flow.upstream(forward.layers | evidence.training | has_role(self._model, self._body, "loss"))
         nodes = (node for node in members(feeds) if self._body.output_dtypes(node) != ["resource"])
         return [(node, port) for node in nodes for port in self._ports(node)]
 
@@ -89,7 +91,7 @@ class _Judge:
 
     def reason(self, tensor: Endpoint) -> str:
         op, role = self._body.ops[tensor[0]], self._role(tensor)
-        if self._marks.pipeline_ends[tensor[0]]:
+        if self._evidence.pipeline_ends[tensor[0]]:
             what = f"An output of the input pipeline ({op})"
         else:
             what = self._flag(tensor) or _SOURCES.get(op, "A placeholder")

@@ -74,7 +74,7 @@ class _Ranking:
     def __init__(self, model: Model) -> None:
         self._body = body = model.body
         self._forward = forward = model.derive(forward_pass)
-        self._flow = forward.marks.flow
+        self._flow = forward.evidence.flow
         self._network = has_role(model, body, "model")
         self._values = forward.values.among(self._network)
         self.activations = self._values.downstream(forward.layers, forward.carries_values)
@@ -86,11 +86,11 @@ class _Ranking:
     def _results(self) -> Mask:
         """The nodes whose value could be an output."""
         forward, body = self._forward, self._body
-        computed = self._network & forward.carries_values & ~body.has_op(_PLUMBING) & ~forward.marks.feeds
+        computed = self._network & forward.carries_values & ~body.has_op(_PLUMBING) & ~forward.evidence.feeds
         computed &= ~self._flow.with_name(
             lambda name: name.endswith(_BRANCH_MARKERS), computed & body.has_op({"Identity"})
         )
-        weights = self._values.downstream(forward.marks.variables, body.has_op(words.READS))
+        weights = self._values.downstream(forward.evidence.variables, body.has_op(words.READS))
         for results in (computed & forward.from_data & ~weights, computed & ~weights & ~body.has_op({"Const"})):
             if results.any():
                 return results
@@ -102,7 +102,7 @@ class _Ranking:
         carries = self._forward.carries_values
         going_on = self._values.upstream(self._values.producers(self._results) & carries, carries)
         shown = self._flow.producers(self._watchers | ~carries & self._network)
-        return self._results & ~going_on & (self._feeds_loss | shown | self._forward.marks.dead_ends)
+        return self._results & ~going_on & (self._feeds_loss | shown | self._forward.evidence.dead_ends)
 
     @cached_property
     def _scores_before_heads(self) -> Mask:
@@ -126,7 +126,7 @@ class _Ranking:
 
     @cached_property
     def _from_first_input(self) -> Mask:
-        first = members(self._forward.marks.feeds & self._values.consumed)[:1]
+        first = members(self._forward.evidence.feeds & self._values.consumed)[:1]
         return self._values.downstream(self._values.mask(first))
 
     @cached_property

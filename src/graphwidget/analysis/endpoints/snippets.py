@@ -7,7 +7,7 @@ from graphwidget.analysis.endpoints.dropout import value_without_dropout
 from graphwidget.analysis.shapes import dtype_of, shape_of
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 
 _NUMPY_KINDS = ("float16", "float32", "float64", "complex", "int", "uint", "bool")
 
@@ -26,8 +26,8 @@ def _literal(name: str) -> str:
 
 def _example(model: Model, feed: Endpoint) -> str:
     """A value, its comma and perhaps a comment. Open sizes are 1, and so are integers, which may be lengths."""
-    place = Place(model.body)
-    dtype, shape = dtype_of(model, place, *feed) or "float32", shape_of(model, place, *feed)
+    instance = BodyInstance(model.body)
+    dtype, shape = dtype_of(model, instance, *feed) or "float32", shape_of(model, instance, *feed)
     if not shape:
         if (neutral := value_without_dropout(model.body, feed[0])) is not None:
             return f"{neutral},  # no dropout"

@@ -9,7 +9,7 @@ from graphwidget.analysis.endpoints.snippets import write_snippet
 from graphwidget.analysis.shapes import dtype_of, shape_of
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 
 InputKind = Literal["data", "flag", "label"]
@@ -32,11 +32,15 @@ class Terminal:
 
     @property
     def dtype(self) -> str | None:
-        return None if self.port is None else dtype_of(self._model, Place(self._model.body), self.node, self.port)
+        return (
+            None if self.port is None else dtype_of(self._model, BodyInstance(self._model.body), self.node, self.port)
+        )
 
     @property
     def shape(self) -> Shape:
-        return None if self.port is None else shape_of(self._model, Place(self._model.body), self.node, self.port)
+        return (
+            None if self.port is None else shape_of(self._model, BodyInstance(self._model.body), self.node, self.port)
+        )
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"

@@ -17,28 +17,32 @@ _NO_VALUES = words.CHECKS | words.SWITCHES | words.SHAPE_READS | {"NoOp", "Exit"
 
 def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
     body, forward = model.body, model.derive(forward_pass)
-    marks, values = forward.marks, forward.values
+    evidence, values = forward.evidence, forward.values
     scoring = has_role(model, body, "loss") & forward.carries_values & ~forward.after_writes
     if not scoring.any():
         return [], []
     activations = values.downstream(forward.layers, forward.carries_values)
     results = scoring & activations
     totals = (
-        marks.variables & scoring & marks.flow.mask(marks.subject[marks.writes & ~marks.initializers & ~marks.saver])
+        evidence.variables
+        & scoring
+        & evidence.flow.mask(evidence.subject[evidence.writes & ~evidence.initializers & ~evidence.saver])
     )
     running = values.downstream(totals, scoring) & ~values.downstream(totals, body.has_op(words.READS)) & ~results
 
     valued = ~body.has_op(_NO_VALUES)
     last = (results | running) & valued & ~values.upstream(values.producers((results | running) & valued), scoring)
-    last &= ~values.upstream(marks.writes & forward.nodes, scoring) | forward.scored
+    last &= ~values.upstream(evidence.writes & forward.nodes, scoring) | forward.scored
     last &= ~values.upstream(body.has_op(words.CHECKS), scoring)
-    last &= marks.flow.among(~marks.flow.mask(), data_only=True).consumed | ~marks.flow.consumed | forward.scored
-    differentiated = values.downstream(marks.flow.producers(marks.gradients) & results, scoring)
+    last &= (
+        evidence.flow.among(~evidence.flow.mask(), data_only=True).consumed | ~evidence.flow.consumed | forward.scored
+    )
+    differentiated = values.downstream(evidence.flow.producers(evidence.gradients) & results, scoring)
     computed = last & ~body.has_op(_LOOP_RECORDS)
     if (computed & differentiated).any():
         last = computed
     matched = values.downstream(body.has_op(_MATCHES) & results, scoring) & ~differentiated
-    listed = marks.collected("losses") & results & ~last
+    listed = evidence.collected("losses") & results & ~last
 
     losses = _outputs(model, last & differentiated, "loss", "The gradients are taken of it.")
     losses += _outputs(model, last & results & ~differentiated & ~matched, "loss", "It scores the network's results.")
@@ -49,15 +53,15 @@ def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
 
 
 def find_train_ops(model: Model) -> list[Output]:
-    body, marks = model.body, model.derive(forward_pass).marks
-    flow, updating = marks.flow, has_role(model, body, "optimizer")
-    listed = marks.collected("train_op")
+    body, evidence = model.body, model.derive(forward_pass).evidence
+    flow, updating = evidence.flow, has_role(model, body, "optimizer")
+    listed = evidence.collected("train_op")
     if not updating.any() and not listed.any():
         return []
-    steps = flow.downstream((marks.applies | marks.writes) & marks.training & updating, updating)
+    steps = flow.downstream((evidence.applies | evidence.writes) & evidence.training & updating, updating)
     acting = updating & ~(body.has_op({"ReadVariableOp"}) & ~flow.consumed)
     last = acting & ~flow.producers(acting) & ~flow.downstream(listed) & ~body.has_op({"ReadVariableOp"})
-    syncs = body.has_op({"NoOp"}) & flow.consumers(marks.writes & updating) & ~steps
+    syncs = body.has_op({"NoOp"}) & flow.consumers(evidence.writes & updating) & ~steps
     found = _outputs(model, listed, "train op", 'It is in the collection "train_op".')
     found += _outputs(model, last & steps, "train op", "It applies the gradients to the weights.")
     found += _outputs(model, last & syncs, "train op", "It updates variables without gradients.")

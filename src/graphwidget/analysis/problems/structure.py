@@ -31,8 +31,8 @@ def _structural_problems(model: Model) -> Sequence[Problem]:
     problems = [Problem(*finding, name) for name, finding in _findings(model, model.body)]
     for function, body in model.functions.items():
         for name, (kind, message) in _findings(model, body):
-            place = first_call_sites(model).get(function)
-            path = name if place is None else place.prefix + name
+            instance = first_call_sites(model).get(function)
+            path = name if instance is None else instance.prefix + name
             problems.append(Problem(kind, f'In the function "{function}": {message}', path, function))
     return tuple(problems)
 

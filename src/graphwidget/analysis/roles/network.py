@@ -22,16 +22,16 @@ def _top_scope(name: str) -> str:
 class Network:
     def __init__(self, forward: ForwardPass) -> None:
         self._forward = forward
-        self._marks = forward.marks
+        self._evidence = forward.evidence
         self._values = forward.values
-        self._names = forward.marks.body.names
-        self._has_op = forward.marks.body.has_op
+        self._names = forward.evidence.body.names
+        self._has_op = forward.evidence.body.has_op
 
     @cached_property
     def core(self) -> Mask:
         values, layers = self._values, self._forward.layers
         # A skip connection adds an input to the last layer's result.
-        skips = self._has_op(words.SUMS) & values.consumers(layers) & values.consumers(self._marks.feeds)
+        skips = self._has_op(words.SUMS) & values.consumers(layers) & values.consumers(self._evidence.feeds)
         return values.upstream(layers | (skips & ~self._forward.scored))
 
     @cached_property
@@ -51,7 +51,7 @@ class Network:
 
     @cached_property
     def _differentiated(self) -> Mask:
-        return self._marks.flow.producers(self._marks.gradients) & self.tail
+        return self._evidence.flow.producers(self._evidence.gradients) & self.tail
 
     @cached_property
     def _derived(self) -> Mask:
@@ -59,13 +59,15 @@ class Network:
         ends = self.collapsed & ~self._values.consumed
         if not ends.any():
             return ends
-        scopes = {scope_of(self._names[node]).partition("/")[2] for node in members(self._marks.gradients)}
+        scopes = {scope_of(self._names[node]).partition("/")[2] for node in members(self._evidence.gradients)}
         return self._values.with_name(lambda name: f"{name}_grad" in scopes, ends)
 
     @cached_property
     def _judged(self) -> Mask:
         """What a loss or a metric is computed from, short of the core."""
-        watched = self._marks.flow.producers(self._has_op({"ScalarSummary", "WriteScalarSummary"})) | self._marks.writes
+        watched = (
+            self._evidence.flow.producers(self._has_op({"ScalarSummary", "WriteScalarSummary"})) | self._evidence.writes
+        )
         ends = self._forward.scored | self._differentiated | self._hinted | (watched & self.tail)
         return self._values.upstream(ends | (self.collapsed & ~self._values.consumed), ~self.core)
 
@@ -73,22 +75,22 @@ class Network:
     def _hinted(self) -> Mask:
         """Named like a loss, and in a place where one could be."""
         values = self._values
-        weights = values.downstream(self._marks.variables & self.core, self._has_op(words.READS))
+        weights = values.downstream(self._evidence.variables & self.core, self._has_op(words.READS))
         possible = self.tail | (values.consumers(weights) & self._has_op(words.PENALTIES))
         if self._forward.trains:
-            possible |= self._forward.from_data & ~self._marks.flow.upstream(
-                self.tail | self._marks.training, ~self.core
+            possible |= self._forward.from_data & ~self._evidence.flow.upstream(
+                self.tail | self._evidence.training, ~self.core
             )
         return values.named(words.LOSS_NAME, possible & ~self.core) & ~self._served
 
     @cached_property
     def _meetings(self) -> Mask:
         """The nodes where a label joins the network's results."""
-        values, marks = self._values, self._marks
+        values, evidence = self._values, self._evidence
         sources, targets = values.sources, values.targets
-        fed = values.downstream(marks.feeds, ~self._activations & self._forward.carries_values)
+        fed = values.downstream(evidence.feeds, ~self._activations & self._forward.carries_values)
         outside = (fed & ~self.core)[sources]
-        for end in members(marks.pipeline_ends & self.core):
+        for end in members(evidence.pipeline_ends & self.core):
             leaving = sources == end
             outside |= leaving & ~np.isin(values.ports, values.ports[leaving & self.core[targets]])
         outside &= (self.tail & ~self._has_op(words.SWITCHES | words.DECISIONS) & ~self._served)[targets]
@@ -115,14 +117,14 @@ class Network:
             return values.mask()
         objectives = self.collapsed & (values.downstream(self._differentiated) | self._derived) & ~values.consumed
         penalties = self._has_op({"L2Loss"}) & forward.nodes
-        totals = self._has_op(words.ADDITIONS) & self.tail & ~self.core[self._marks.subject]
+        totals = self._has_op(words.ADDITIONS) & self.tail & ~self.core[self._evidence.subject]
         seeds = forward.scored | forward.path_scores | self._meetings | objectives | penalties | totals | self._hinted
         return values.downstream(seeds & ~self.core) & ~self.core
 
     @cached_property
     def _served(self) -> Mask:
         """What a signature needs, short of the core."""
-        outputs = self._marks.signature_outputs & self._forward.nodes & ~self._forward.scored
+        outputs = self._evidence.signature_outputs & self._forward.nodes & ~self._forward.scored
         return self._values.upstream(outputs & ~self.collapsed, ~self.core)
 
     @cached_property
@@ -133,12 +135,12 @@ class Network:
         compared = values.producers((self._meetings & self._has_op(words.COMPARISONS)) | self._has_op(words.SCORES))
         reshapes = self._has_op({"Reshape", "Squeeze", "ExpandDims"})
         compared |= values.producers(values.upstream(compared & reshapes, reshapes))
-        ends = self._marks.dead_ends | self._has_op(words.HEADS | {RESULT}) | compared
-        layer_scopes = scopes_around(self._marks.body, forward.layers)
-        loss_scopes = scopes_around(self._marks.body, self.losses & self.tail)
+        ends = self._evidence.dead_ends | self._has_op(words.HEADS | {RESULT}) | compared
+        layer_scopes = scopes_around(self._evidence.body, forward.layers)
+        loss_scopes = scopes_around(self._evidence.body, self.losses & self.tail)
         ends &= ~self._in_scopes(free & ends, loss_scopes - layer_scopes)
         ends |= self._in_scopes(free, layer_scopes - loss_scopes)
-        served = self._marks.signature_outputs & forward.nodes & ~self.losses
+        served = self._evidence.signature_outputs & forward.nodes & ~self.losses
         return (ends & free & values.downstream(self.core & self._activations, free)) | served
 
     def _in_scopes(self, nodes: Mask, scopes: set[str]) -> Mask:

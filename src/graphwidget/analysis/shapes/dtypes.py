@@ -5,7 +5,7 @@ from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import ArgDef
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 
 _Found = dict[tuple[Body, Endpoint], str | None]
 
@@ -14,9 +14,9 @@ def _followed_dtypes(model: Model) -> _Found:
     return {}
 
 
-def dtype_of(model: Model, place: Place, node: int, port: int) -> str | None:
+def dtype_of(model: Model, instance: BodyInstance, node: int, port: int) -> str | None:
     """The dtype of one output; for a function's result node, that of what it returns."""
-    body = place.body
+    body = instance.body
     if dtype := _stated_dtype(body, (node, port)):
         return dtype
     found = model.derive(_followed_dtypes)

@@ -13,7 +13,7 @@ from graphwidget.courtesy import right_of_way
 from graphwidget.model.body import ARGUMENT, LOOP_END_OPS, RESULT, split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.shapes import Known
 
@@ -31,14 +31,14 @@ class Inference:
         self._main = Frame(model.body, (), model.pinned_shapes)
         self._lock = threading.RLock()
 
-    def frame(self, place: Place, nodes: Iterable[int] = ()) -> Frame:
-        """The frame of a place, with those nodes inferred."""
+    def frame(self, instance: BodyInstance, nodes: Iterable[int] = ()) -> Frame:
+        """The frame of an instance, with those nodes inferred."""
         route = []
-        while place.caller is not None:
-            route.append((place.body, *place.caller[1:]))
-            place = place.caller[0]
+        while instance.caller is not None:
+            route.append((instance.body, *instance.caller[1:]))
+            instance = instance.caller[0]
         with self._lock:
-            frame = self._main if place.body.function is None else self._calls.frame(place.body)
+            frame = self._main if instance.body.function is None else self._calls.frame(instance.body)
             for body, node, attr in reversed(route):
                 self.solve(frame, [node])
                 prefix = f"{frame.body.names[node]}:{attr}/"
@@ -142,6 +142,6 @@ def _add_pins(frame: Frame, node: int, outputs: list[Known]) -> None:
             outputs[port] = filled_in(outputs[port], shape) if compatible(outputs[port].shape, shape) else Known(shape)
 
 
-def shape_of(model: Model, place: Place, node: int, port: int) -> Shape:
+def shape_of(model: Model, instance: BodyInstance, node: int, port: int) -> Shape:
     """The shape of one output; for a function's result node, that of what it returns."""
-    return model.derive(Inference).frame(place, [node]).known((node, port)).shape
+    return model.derive(Inference).frame(instance, [node]).known((node, port)).shape

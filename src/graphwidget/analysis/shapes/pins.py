@@ -10,7 +10,7 @@ from graphwidget.analysis.shapes.knowledge import compatible
 from graphwidget.analysis.shapes.rules import apply_rule
 from graphwidget.errors import GraphError
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, split_path
+from graphwidget.model.paths import BodyInstance, split_path
 from graphwidget.model.tensors import Shape, shape_text
 
 _MAX_SIZE = 2**63 - 1
@@ -21,10 +21,10 @@ def pin_shapes(model: Model, shapes: Mapping[str, Any]) -> Model:
     """The model with those tensors' shapes fixed. A tensor's new pin replaces its old one, and None removes it."""
     tensors, pins = {}, {}
     for name, shape in shapes.items():
-        place, rest = split_path(model, name)
-        node, port = place.body.find_tensor(rest)
-        path = f"{place.path(node)}:{port}"
-        tensors[path], pins[path] = (place, node, port), _read_shape(path, shape)
+        instance, rest = split_path(model, name)
+        node, port = instance.body.find_tensor(rest)
+        path = f"{instance.path(node)}:{port}"
+        tensors[path], pins[path] = (instance, node, port), _read_shape(path, shape)
     kept = {path: shape for path, shape in model.pinned_shapes.items() if path not in pins}
     before = model if len(kept) == len(model.pinned_shapes) else _with_pins(model, kept)
     pins = {path: shape for path, shape in pins.items() if shape is not None}
@@ -67,15 +67,15 @@ def _check_fit(path: str, pin: Shape, inferred: Shape) -> None:
         )
 
 
-def _check_consumers(before: Model, after: Model, place: Place, node: int, port: int) -> None:
+def _check_consumers(before: Model, after: Model, instance: BodyInstance, node: int, port: int) -> None:
     """Refuses a pin that a node which takes the tensor cannot work with."""
-    body = place.body
+    body = instance.body
     users = [user for used, user in body.edges.out_of(node) if used == port]
-    old, new = (model.derive(Inference).frame(place, users) for model in (before, after))
+    old, new = (model.derive(Inference).frame(instance, users) for model in (before, after))
     for user in users:
         if apply_rule(body, user, new.inputs(user)) is None and apply_rule(body, user, old.inputs(user)) is not None:
             given = " and ".join(shape_text(known.shape) for known in new.inputs(user))
             raise GraphError(
-                f'Cannot pin "{place.path(node)}:{port}" to {shape_text(new.known((node, port)).shape)}: '
-                f'"{place.path(user)}" ({body.ops[user]}) cannot take {given}. Choose sizes that fit it.'
+                f'Cannot pin "{instance.path(node)}:{port}" to {shape_text(new.known((node, port)).shape)}: '
+                f'"{instance.path(user)}" ({body.ops[user]}) cannot take {given}. Choose sizes that fit it.'
             )

@@ -14,7 +14,7 @@ from graphwidget.model.collections import VARIABLE_KEYS
 from graphwidget.model.dtypes import Array
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.model import Model, Origin
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.restores import RESTORE_OPS
 from graphwidget.model.variables import VARIABLE_OPS, rebind_weights
 from graphwidget.model.weights import MemoryWeights, NoWeights, Weights
@@ -78,7 +78,7 @@ def _add_state(model: Model, extraction: Extraction, added: list[int]) -> list[i
 
     Returns those of the added nodes that a loader has to run.
     """
-    body, place = model.body, Place(model.body)
+    body, instance = model.body, BodyInstance(model.body)
     if TABLE_OPS.isdisjoint(body.op_types) and not model.variables:
         return []
     setups, holders, companions = model.derive(setup_nodes), variables_by_key(model), _described_nodes(model)
@@ -86,7 +86,7 @@ def _add_state(model: Model, extraction: Extraction, added: list[int]) -> list[i
     while resources := [node for node in added if body.ops[node] in VARIABLE_OPS | TABLE_OPS]:
         needed: list[int | None] = []
         for node in resources:
-            key = resource_key(place, node)
+            key = resource_key(instance, node)
             loaders += setups.get(key, ())
             needed += [*setups.get(key, ()), *companions.get(body.names[node], ())]
             needed += _saver_of_table(model, node)

@@ -10,7 +10,7 @@ from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.edges import CONTROL, Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import encode_shape
 from graphwidget.schema import protos
 
@@ -98,7 +98,7 @@ class Extraction:
 
     def _placeholder(self, node: int, port: int) -> protos.NodeDef:
         model, body, name = self._model, self._body, self.name_of((node, port))
-        dtype = dtype_of(model, Place(body), node, port)
+        dtype = dtype_of(model, BodyInstance(body), node, port)
         if dtype is None or dtype.startswith(("unknown", "invalid")):
             raise GraphError(
                 f'"{body.tensor_name((node, port))}" cannot be an input, because the file does not give its dtype. '
@@ -110,7 +110,7 @@ class Extraction:
                 "Name a tensor that is read from it instead."
             )
         attrs = {"dtype": protos.AttrValue(type=dtype_number(dtype))}
-        attrs["shape"] = protos.AttrValue(shape=encode_shape(shape_of(model, Place(body), node, port)))
+        attrs["shape"] = protos.AttrValue(shape=encode_shape(shape_of(model, BodyInstance(body), node, port)))
         op = body.ops[node] if body.ops[node] in _PLACEHOLDER_OPS else "Placeholder"
         return protos.NodeDef(name=name, op=op, device=body.node_def(node).device, attr=attrs)
 

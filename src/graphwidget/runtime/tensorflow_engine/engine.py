@@ -19,11 +19,11 @@ from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
 from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.observer import Observer
-from graphwidget.runtime.pruning import Spot, Task, prune
+from graphwidget.runtime.pruning import GraphElement, Task, prune
+from graphwidget.runtime.requirements import SAVE_OPS, RunRequirements
 from graphwidget.runtime.schedule import READING_OPS
 from graphwidget.runtime.setup import RESTORE_OPS, TABLE_OPS
 from graphwidget.runtime.state import resource_key
-from graphwidget.runtime.survey import SAVE_OPS, Survey
 from graphwidget.runtime.tensorflow_engine.child import Child
 from graphwidget.runtime.tensorflow_engine.export import Access, Exporter
 from graphwidget.runtime.tensorflow_engine.remote_run import Link, RemoteRun
@@ -38,30 +38,32 @@ class TensorFlowEngine:
         self._target = target or ""
         self._link: Link | None = None
 
-    def prepare(self, survey: Survey) -> Execute:
+    def prepare(self, requirements: RunRequirements) -> Execute:
         """Checkpoints are read and written in this process, where the loaded one and `save_dir` are."""
-        families = {task.op: entry.family for task in survey.all_tasks if (entry := all_ops().get(task.op))}
-        called = (task for _, tasks in survey.functions for task in tasks)
+        families = {task.op: entry.family for task in requirements.all_tasks if (entry := all_ops().get(task.op))}
+        called = (task for _, tasks in requirements.functions for task in tasks)
         if SAVE_OPS.isdisjoint(families) and not any(task.op in RESTORE_OPS for task in called):
             writers = {op for op, family in families.items() if family == "state"} - READING_OPS - VARIABLE_OPS
-            return partial(self._run, survey, any("Table" not in op for op in writers))
+            return partial(self._run, requirements, any("Table" not in op for op in writers))
         remote_only = TABLE_OPS | (tensorflow_ops() - supported_ops())
-        for task in survey.all_tasks:
+        for task in requirements.all_tasks:
             if task.op in remote_only or families.get(task.op) == "queue":
                 raise RunError(
                     f'The TensorFlow engine cannot save or restore in a run that uses "{task.path}" ({task.op}). '
                     "Run the two apart, or use the built-in engine.",
                     task.path,
                 )
-        return self._local.prepare(survey)
+        return self._local.prepare(requirements)
 
-    def _restore(self, survey: Survey, values: Sequence[Any]) -> dict[tuple[Task, int], Array]:
-        restores = [task for task in survey.pruned.tasks if task.op in RESTORE_OPS]
+    def _restore(self, requirements: RunRequirements, values: Sequence[Any]) -> dict[tuple[Task, int], Array]:
+        restores = [task for task in requirements.pruned.tasks if task.op in RESTORE_OPS]
         if not restores:
             return {}
-        outputs = [(task, port) for task in restores for port in range(len(task.place.body.output_dtypes(task.node)))]
-        spots = [Spot(task.place, task.node, port) for task, port in outputs]
-        reading = replace(survey, pruned=prune(spots, [spot for spot, _ in survey.pruned.feeds]))
+        outputs = [
+            (task, port) for task in restores for port in range(len(task.instance.body.output_dtypes(task.node)))
+        ]
+        elements = [GraphElement(task.instance, task.node, port) for task, port in outputs]
+        reading = replace(requirements, pruned=prune(elements, [element for element, _ in requirements.pruned.feeds]))
         return dict(zip(outputs, self._local.prepare(reading)(values, ()), strict=True))
 
     @property
@@ -74,24 +76,26 @@ class TensorFlowEngine:
             self._link.child.close(politely=bool(self._target))
             self._link = None
 
-    def _run(self, survey: Survey, may_write: bool, values: Sequence[Any], observers: Sequence[Observer]) -> list[Any]:
+    def _run(
+        self, requirements: RunRequirements, may_write: bool, values: Sequence[Any], observers: Sequence[Observer]
+    ) -> list[Any]:
         if self._link is None or self.has_died:
             self.close()
             exporter = Exporter(self._local.model, self._seed, f"graphwidget-{uuid.uuid4().hex}", bool(self._target))
             self._link = Link(Child(self._target), exporter)
-        run = RemoteRun(self._link, survey, observers)
+        run = RemoteRun(self._link, requirements, observers)
         cells = {key: self._cell(access, values) for key, access in run.exported.variables.items()}
-        declarations = [task.inputs[0][0] for task in survey.pruned.tasks if self._local.is_initializer(task)]
-        initialized_by_run = {resource_key(task.place, task.node) for task in declarations}
+        declarations = [task.inputs[0][0] for task in requirements.pruned.tasks if self._local.is_initializer(task)]
+        initialized_by_run = {resource_key(task.instance, task.node) for task in declarations}
         run.push({key: cell for key, cell in cells.items() if cell.value is not None or key not in initialized_by_run})
         try:
-            return run.fetch(values, cells, self._restore(survey, values))
+            return run.fetch(values, cells, self._restore(requirements, values))
         finally:
             if may_write and not self.has_died:
                 run.pull(cells)
 
     def _cell(self, access: Access, values: Sequence[Any]) -> Cell:
         if access.feed is None:
-            return self._local.state.variable(access.place, access.node)
+            return self._local.state.variable(access.instance, access.node)
         fed: Cell = values[access.feed]
         return fed

@@ -1,4 +1,4 @@
-"""Writes a surveyed run as a GraphDef that holds the checked nodes and nothing else."""
+"""Writes a checked run as a GraphDef that holds its nodes and nothing else."""
 
 import hashlib
 import zlib
@@ -12,16 +12,16 @@ from graphwidget.errors import RunError
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import encode_shape
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.control.flow import ARGUMENT_OPS, ENTER_OPS, RESULT_OPS
 from graphwidget.runtime.dataflow import Facts, analyse, frame_name
 from graphwidget.runtime.feeds import fed_dtype
 from graphwidget.runtime.pruning import FEED, INLINED_CALL, Task
+from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.setup import RESTORE_OPS
 from graphwidget.runtime.state import ResourceKey, resource_key
-from graphwidget.runtime.survey import Survey
 from graphwidget.runtime.tensorflow_engine.asset_guard import GUARD_NAME, asset_guard
 from graphwidget.schema import protos
 
@@ -33,7 +33,7 @@ _CLEARED_ATTRS = frozenset({"config", "config_proto", "executor_type", "output_s
 class Access:
     """The nodes through which the parent sets and gets one variable."""
 
-    place: Place
+    instance: BodyInstance
     node: int
     name: str
     feed: int | None = None
@@ -59,27 +59,27 @@ class Exporter:
     copies: Counter[str] = field(default_factory=Counter)
     """How often each random node has been exported. Every copy needs a stream of its own."""
 
-    def export(self, survey: Survey) -> Exported:
-        facts = analyse(survey.pruned)
+    def export(self, requirements: RunRequirements) -> Exported:
+        facts = analyse(requirements.pruned)
         exported = Exported(protos.GraphDef(versions={"producer": self.model.graph_def.versions.producer}))
         exported.names = {task: f"node_{number}" for number, task in enumerate(facts)}
         nodes = exported.graph_def.node
-        for position, (spot, task) in enumerate(survey.pruned.feeds):
-            if spot.op == "VarHandleOp":
-                key = ("fed", spot.path)
-                nodes.append(self._variable(spot.place, spot.node, key, exported.names[task]))
-                self._add_access(exported, key, spot.place, spot.node, position)
+        for position, (element, task) in enumerate(requirements.pruned.feeds):
+            if element.op == "VarHandleOp":
+                key = ("fed", element.path)
+                nodes.append(self._variable(element.instance, element.node, key, exported.names[task]))
+                self._add_access(exported, key, element.instance, element.node, position)
             else:
-                nodes.append(_node(exported.names[task], "Placeholder", [], dtype=fed_dtype(spot) or "float32"))
+                nodes.append(_node(exported.names[task], "Placeholder", [], dtype=fed_dtype(element) or "float32"))
         for task, own in facts.items():
             if task.op in RESTORE_OPS:
                 nodes.extend(_restored(exported.names[task], own))
             elif task.op != FEED:
                 nodes.extend(self._guarded(self._graph_node(task, own, exported.names), "{}"))
-        for task in survey.all_tasks:
+        for task in requirements.all_tasks:
             if task.op in VARIABLE_OPS:
-                self._add_access(exported, resource_key(task.place, task.node), task.place, task.node)
-        exported.graph_def.library.function.extend(self._functions(survey))
+                self._add_access(exported, resource_key(task.instance, task.node), task.instance, task.node)
+        exported.graph_def.library.function.extend(self._functions(requirements))
         return exported
 
     def _graph_node(self, task: Task, facts: Facts, names: dict[Task, str]) -> protos.NodeDef:
@@ -102,7 +102,7 @@ class Exporter:
 
     def _copy(self, task: Task, name: str, inputs: Iterable[str], facts: Facts | None = None) -> protos.NodeDef:
         """Only the attrs that the op declares are kept; the rest are hints, which can be stale or name other code."""
-        body = task.place.body
+        body = task.instance.body
         op_def = body.op_defs.current(task.op)
         attrs = body.current_attrs(task.node) if facts is None or facts.attrs is None else facts.attrs
         node = protos.NodeDef(name=name, op=task.op, input=inputs)
@@ -112,7 +112,7 @@ class Exporter:
                 node.attr[attr].CopyFrom(value)
         if "container" in node.attr and "shared_name" in node.attr:
             node.attr["container"].s = self.container.encode()
-            node.attr["shared_name"].s = _digest(resource_key(task.place, task.node))
+            node.attr["shared_name"].s = _digest(resource_key(task.instance, task.node))
         if "seed2" in node.attr and self.seed is not None and not (node.attr["seed"].i or node.attr["seed2"].i):
             node.attr["seed"].i = int(np.random.SeedSequence(self.seed % 2**64).generate_state(1)[0]) + 1
             node.attr["seed2"].i = zlib.crc32(f"{body.label}/{body.names[task.node]}".encode())
@@ -125,9 +125,9 @@ class Exporter:
         node.input[1] = output_format.format(guard.name)
         return [guard, node]
 
-    def _functions(self, survey: Survey) -> list[protos.FunctionDef]:
-        functions = [self._function(place.body, tasks) for place, tasks in survey.functions]
-        if any(task.op in _FILE_READING_OPS for task in survey.all_tasks):
+    def _functions(self, requirements: RunRequirements) -> list[protos.FunctionDef]:
+        functions = [self._function(instance.body, tasks) for instance, tasks in requirements.functions]
+        if any(task.op in _FILE_READING_OPS for task in requirements.all_tasks):
             functions.append(asset_guard(self.model))
         return functions
 
@@ -143,19 +143,19 @@ class Exporter:
                 function.node_def.extend(self._guarded(node, "{}:path:0"))
         return function
 
-    def _variable(self, place: Place, node: int, key: ResourceKey, name: str) -> protos.NodeDef:
-        variable = self._copy(Task(place, node, place.body.ops[node]), name, [])
+    def _variable(self, instance: BodyInstance, node: int, key: ResourceKey, name: str) -> protos.NodeDef:
+        variable = self._copy(Task(instance, node, instance.body.ops[node]), name, [])
         variable.attr["shared_name"].s = _digest(key)
         return variable
 
     def _add_access(
-        self, exported: Exported, key: ResourceKey, place: Place, node: int, feed: int | None = None
+        self, exported: Exported, key: ResourceKey, instance: BodyInstance, node: int, feed: int | None = None
     ) -> None:
         if key in exported.variables:
             return
-        name, dtype = f"variable_{len(exported.variables)}", place.body.attrs(node)["dtype"]
-        exported.variables[key] = Access(place, node, name, feed)
-        variable = self._variable(place, node, key, name)
+        name, dtype = f"variable_{len(exported.variables)}", instance.body.attrs(node)["dtype"]
+        exported.variables[key] = Access(instance, node, name, feed)
+        variable = self._variable(instance, node, key, name)
         if variable.op == "VarHandleOp":
             assign = _node(f"{name}/set", "AssignVariableOp", [name, f"{name}/value"], dtype=dtype)
             read = _node(f"{name}/get", "ReadVariableOp", [name], dtype=dtype)

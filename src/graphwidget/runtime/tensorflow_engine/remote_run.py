@@ -12,8 +12,8 @@ from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.feeds import fed_dtype
 from graphwidget.runtime.observer import Observer, Step
 from graphwidget.runtime.pruning import Task
+from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.state import ResourceKey, resource_key
-from graphwidget.runtime.survey import Survey
 from graphwidget.runtime.tensorflow_engine.child import Child
 from graphwidget.runtime.tensorflow_engine.export import Exported, Exporter
 from graphwidget.schema import protos
@@ -32,31 +32,31 @@ class Link:
 
     child: Child
     exporter: Exporter
-    parts: dict[Survey, tuple[str, Exported]] = field(default_factory=dict)
+    parts: dict[RunRequirements, tuple[str, Exported]] = field(default_factory=dict)
     values: dict[ResourceKey, Array] = field(default_factory=dict)
     scope_count: int = 0
 
 
 class RemoteRun:
-    def __init__(self, link: Link, survey: Survey, observers: Sequence[Observer]) -> None:
+    def __init__(self, link: Link, requirements: RunRequirements, observers: Sequence[Observer]) -> None:
         self._link = link
-        self._survey = survey
+        self._requirements = requirements
         self._observers = observers
-        if survey in link.parts:
-            self._scope, self.exported = link.parts[survey]
+        if requirements in link.parts:
+            self._scope, self.exported = link.parts[requirements]
             return
         link.scope_count += 1
-        self._scope, self.exported = f"run_{link.scope_count}", link.exporter.export(survey)
+        self._scope, self.exported = f"run_{link.scope_count}", link.exporter.export(requirements)
         self._ask({"do": "extend", "scope": self._scope}, [self.exported.graph_def.SerializeToString()])
         self.exported.graph_def = protos.GraphDef()
-        link.parts[survey] = self._scope, self.exported
+        link.parts[requirements] = self._scope, self.exported
 
     def push(self, cells: dict[ResourceKey, Cell]) -> None:
         values = {key: cell.read() for key, cell in cells.items() if cell.initialized}
         stale = {key: value for key, value in values.items() if self._link.values.get(key) is not value}
         if stale:
             accesses = [self.exported.variables[key] for key in stale]
-            dtypes = [access.place.body.attrs(access.node)["dtype"] for access in accesses]
+            dtypes = [access.instance.body.attrs(access.node)["dtype"] for access in accesses]
             header = {"feeds": self._names(stale, "value:0"), "targets": self._names(stale, "set"), "fetches": []}
             self._ask({"do": "run", **header}, list(map(_encode, stale.values(), dtypes)))
             self._link.values.update(stale)
@@ -70,11 +70,11 @@ class RemoteRun:
     def fetch(
         self, values: Sequence[Any], cells: dict[ResourceKey, Cell], restored: dict[tuple[Task, int], Array]
     ) -> list[Any]:
-        pruned = self._survey.pruned
+        pruned = self._requirements.pruned
         given = {task: value for (_, task), value in zip(pruned.feeds, values, strict=True)}
         feeds = {
-            f"{self._name(task)}:0": _encode(given[task], fed_dtype(spot))
-            for spot, task in pruned.feeds
+            f"{self._name(task)}:0": _encode(given[task], fed_dtype(element))
+            for element, task in pruned.feeds
             if type(given[task]) is not Cell
         }
         for (task, port), value in restored.items():
@@ -91,7 +91,7 @@ class RemoteRun:
         results: dict[tuple[Task, int | None], Any] = dict(zip(tensors, map(_decode, parts), strict=True))
         for task, _ in computed:
             if task.op == "VarHandleOp":
-                results[task, 0] = cells[resource_key(task.place, task.node)]
+                results[task, 0] = cells[resource_key(task.instance, task.node)]
         return [given[task] if task in given else results.get((task, port), _HANDLE) for task, port in pruned.fetches]
 
     def _name(self, task: Task) -> str:
@@ -107,9 +107,9 @@ class RemoteRun:
         return results
 
     def _report_waiting(self) -> None:
-        for spot in self._survey.fetches[:1]:
+        for element in self._requirements.fetches[:1]:
             for observer in self._observers:
-                observer(Step(spot.place, spot.node, "", 0, (), (), 0.0, waiting=True))
+                observer(Step(element.instance, element.node, "", 0, (), (), 0.0, waiting=True))
 
     def _error(self, reply: dict[str, Any]) -> RunError:
         tasks = {name: task for task, name in self.exported.names.items()}
@@ -122,7 +122,7 @@ class RemoteRun:
         task: Task | None = tasks.get(blamed[1]) if blamed else None
         if task is not None and task.op.startswith("InitializeTableFromTextFile") and "filename" in reason:
             reason = "its file is not among the model's assets, and a run reads no other files."
-        subject = "The run" if task is None else f'"{task.path}" ({task.place.body.ops[task.node]})'
+        subject = "The run" if task is None else f'"{task.path}" ({task.instance.body.ops[task.node]})'
         return RunError(f"{subject} failed in TensorFlow: {reason.strip()}", None if task is None else task.path)
 
 
@@ -135,4 +135,4 @@ def _decode(part: bytes) -> Array:
 
 
 def _dtype(task: Task, port: int) -> str | None:
-    return (*task.place.body.output_dtypes(task.node)[port:], None)[0]
+    return (*task.instance.body.output_dtypes(task.node)[port:], None)[0]

@@ -8,7 +8,7 @@ from graphwidget.analysis.endpoints import Input, Output, find_endpoints
 from graphwidget.analysis.problems import Problem, structural_problems, variable_problems, weight_problems
 from graphwidget.errors import unknown_name
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.view.panels.facts import tensor_type
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
@@ -92,7 +92,7 @@ def endpoint_details(view: View, query: EndpointQuery) -> EndpointDetails:
     if (found := by_name.get(query["name"])) is None:
         raise unknown_name("item", query["name"], f"the {query['group']} of {model.origin.label}", by_name)
     return {
-        "type": "" if found.port is None else tensor_type(model, Place(model.body), found.node, found.port),
+        "type": "" if found.port is None else tensor_type(model, BodyInstance(model.body), found.node, found.port),
         "needs": found.needs if isinstance(found, Output) else [],
         "snippet": found.snippet if isinstance(found, Output) else None,
     }

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.op_defs import OpDef
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import decode_shape, decode_tensor, shape_text
 from graphwidget.schema import protos
 from graphwidget.view.panels.links import named_node
@@ -38,15 +38,15 @@ class AttrRow(TypedDict, total=False):
     """There is more of the value."""
 
 
-def attr_rows(place: Place, node: int, limit: int) -> list[AttrRow]:
-    given, op_def = place.body.node_def(node).attr, place.body.op_def(node)
+def attr_rows(instance: BodyInstance, node: int, limit: int) -> list[AttrRow]:
+    given, op_def = instance.body.node_def(node).attr, instance.body.op_def(node)
     declared = {attr.name: attr for attr in op_def.proto.attr} if op_def else {}
     others = sorted(set(given) - set(declared), key=lambda name: (name.startswith("_"), name))
-    return [_row(place, name, given.get(name), declared.get(name), op_def, limit) for name in [*declared, *others]]
+    return [_row(instance, name, given.get(name), declared.get(name), op_def, limit) for name in [*declared, *others]]
 
 
 def _row(
-    place: Place,
+    instance: BodyInstance,
     name: str,
     given: protos.AttrValue | None,
     declared: protos.OpDef.AttrDef | None,
@@ -62,7 +62,7 @@ def _row(
             row["cut"] = True
         if name == "_class":
             names = (item.decode(errors="replace").removeprefix(_COLOCATION) for item in value.list.s[:limit])
-            row["nodes"] = [place.prefix + found for each in names if (found := named_node(place.body, each))]
+            row["nodes"] = [instance.prefix + found for each in names if (found := named_node(instance.body, each))]
     if default is not None:
         row["default"] = attr_text(default, limit)
         if given is None:

@@ -6,7 +6,7 @@ from typing import TypedDict
 from graphwidget.analysis.costs import COUNTING_NOTE, node_parameters, node_work
 from graphwidget.analysis.roles import has_role
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, split_path
+from graphwidget.model.paths import BodyInstance, split_path
 from graphwidget.view.protocol import request
 from graphwidget.view.view import View
 
@@ -52,8 +52,8 @@ class CostTable(TypedDict):
     count: int
 
 
-def cost_totals(model: Model, place: Place, nodes: list[int]) -> CostTotals:
-    stored, work = node_parameters(model, place), node_work(model, place)
+def cost_totals(model: Model, instance: BodyInstance, nodes: list[int]) -> CostTotals:
+    stored, work = node_parameters(model, instance), node_work(model, instance)
     uncounted = [(reason, _op_list(ops)) for reason, ops in work.uncounted(nodes).items()]
     if unsized := set(stored.unsized).intersection(nodes):
         uncounted.append(("variables of unknown shape", f"{len(unsized):,}"))
@@ -64,7 +64,7 @@ def cost_totals(model: Model, place: Place, nodes: list[int]) -> CostTotals:
         "other_state": float(stored.other_state[nodes].sum()),
         "bytes": float(stored.bytes[nodes].sum()),
         "multiply_adds": float(work.multiply_adds[nodes].sum()),
-        "model_multiply_adds": float((work.multiply_adds * has_role(model, place.body, "model"))[nodes].sum()),
+        "model_multiply_adds": float((work.multiply_adds * has_role(model, instance.body, "model"))[nodes].sum()),
         "uncounted": uncounted,
         "note": COUNTING_NOTE,
     }
@@ -79,8 +79,8 @@ def _op_list(counts: dict[str, int]) -> str:
 @request("costs", slow=True)
 def cost_table(view: View, query: CostQuery) -> CostTable:
     model = view.model
-    place, prefix = split_path(model, query["prefix"])
-    stored, work, names = node_parameters(model, place), node_work(model, place), place.body.names
+    instance, prefix = split_path(model, query["prefix"])
+    stored, work, names = node_parameters(model, instance), node_work(model, instance), instance.body.names
     weights = stored.weights
     groups: dict[str, list[int]] = defaultdict(list)
     for node in (weights + stored.bytes + work.multiply_adds).nonzero()[0].tolist():
@@ -94,22 +94,22 @@ def cost_table(view: View, query: CostQuery) -> CostTable:
         rows.append(
             {
                 "label": name[len(prefix) :] or name.rpartition("/")[2],
-                "path": place.prefix + name,
+                "path": instance.prefix + name,
                 "is_node": len(nodes) == 1,
-                "inside": _callee_prefix(model, place, nodes[0]) if len(nodes) == 1 else f"{place.prefix}{name}/",
+                "inside": _callee_prefix(model, instance, nodes[0]) if len(nodes) == 1 else f"{instance.prefix}{name}/",
                 "parameters": float(weights[nodes].sum()),
                 "bytes": float(stored.bytes[nodes].sum()),
                 "multiply_adds": float(work.multiply_adds[nodes].sum()),
             }
         )
     rows.sort(key=lambda row: (-row["parameters"], -row["multiply_adds"], -row["bytes"]))
-    totals = None if query["prefix"] else cost_totals(model, place, list(range(len(names))))
+    totals = None if query["prefix"] else cost_totals(model, instance, list(range(len(names))))
     return {"totals": totals, "rows": rows[:_MOST_ROWS], "count": len(rows)}
 
 
-def _callee_prefix(model: Model, place: Place, node: int) -> str | None:
+def _callee_prefix(model: Model, instance: BodyInstance, node: int) -> str | None:
     """That of the one function that has the node's costs, such as a loop's body."""
-    entered = (place.enter(model, node, attr) for attr in place.body.callees(node))
+    entered = (instance.enter(model, node, attr) for attr in instance.body.callees(node))
     costly = [
         inner
         for inner in entered

@@ -6,7 +6,7 @@ from graphwidget.analysis.problems import node_problems
 from graphwidget.analysis.shapes import dtype_of, pin_shapes, shape_of
 from graphwidget.errors import GraphError
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, find_node
+from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.model.tensors import shape_text
 from graphwidget.view.panels.collection_pages import collections_by_node
 from graphwidget.view.panels.links import list_limit
@@ -39,29 +39,29 @@ class PinQuery(TypedDict):
     """As the user typed it, such as "1, ?, 3". None removes the pin."""
 
 
-def tensor_type(model: Model, place: Place, node: int, port: int) -> str:
-    shape = shape_of(model, place, node, port)
-    dtype = dtype_of(model, place, node, port) or "unknown dtype"
+def tensor_type(model: Model, instance: BodyInstance, node: int, port: int) -> str:
+    shape = shape_of(model, instance, node, port)
+    dtype = dtype_of(model, instance, node, port) or "unknown dtype"
     return f"{dtype}, unknown shape" if shape is None else f"{dtype} {shape_text(shape)}"
 
 
 @request("node_facts", slow=True)
 def node_facts(view: View, query: NodeQuery) -> NodeFacts:
     model, limit = view.model, list_limit(query["more"])
-    place, node, _ = find_node(model, query["path"])
-    ports = range(min(output_count(place.body, node), limit))
+    instance, node, _ = find_node(model, query["path"])
+    ports = range(min(output_count(instance.body, node), limit))
     return {
-        "inputs": [tensor_type(model, place, *source) for source in place.body.edges.data_inputs(node)[:limit]],
-        "outputs": [tensor_type(model, place, node, port) for port in ports],
-        "problems": [problem.message for problem in node_problems(model, place.body, node)[:limit]],
-        "collections": model.derive(collections_by_node).get(place.path(node), []),
-        "pins": [choice for port in ports if (choice := _pin_choice(model, place, node, port))],
+        "inputs": [tensor_type(model, instance, *source) for source in instance.body.edges.data_inputs(node)[:limit]],
+        "outputs": [tensor_type(model, instance, node, port) for port in ports],
+        "problems": [problem.message for problem in node_problems(model, instance.body, node)[:limit]],
+        "collections": model.derive(collections_by_node).get(instance.path(node), []),
+        "pins": [choice for port in ports if (choice := _pin_choice(model, instance, node, port))],
     }
 
 
-def _pin_choice(model: Model, place: Place, node: int, port: int) -> PinChoice | None:
-    tensor, shape = f"{place.path(node)}:{port}", shape_of(model, place, node, port)
-    is_input = place.body.ops[node].startswith(_INPUT_OPS) or node in place.body.arguments
+def _pin_choice(model: Model, instance: BodyInstance, node: int, port: int) -> PinChoice | None:
+    tensor, shape = f"{instance.path(node)}:{port}", shape_of(model, instance, node, port)
+    is_input = instance.body.ops[node].startswith(_INPUT_OPS) or node in instance.body.arguments
     is_pinned = tensor in model.pinned_shapes
     if not is_pinned and not (is_input and (shape is None or None in shape)):
         return None

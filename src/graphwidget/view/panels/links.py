@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from graphwidget.model.body import Body, split_port
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 
 _FIRST_LIMIT = 30
 _GROWTH = 10
@@ -22,9 +22,9 @@ def list_limit(more: int) -> int:
     return int(_FIRST_LIMIT * _GROWTH ** max(0, min(more, _MOST_STEPS)))
 
 
-def node_links(place: Place, nodes: Sequence[int], limit: int) -> NodeLinks:
+def node_links(instance: BodyInstance, nodes: Sequence[int], limit: int) -> NodeLinks:
     distinct = list(dict.fromkeys(nodes))
-    return {"paths": [place.path(node) for node in distinct[:limit]], "count": len(distinct)}
+    return {"paths": [instance.path(node) for node in distinct[:limit]], "count": len(distinct)}
 
 
 def named_node(body: Body, name: str) -> str | None:

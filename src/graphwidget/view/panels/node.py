@@ -10,7 +10,7 @@ from graphwidget.model.body import ARGUMENT, Body
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import ArgDef, OpDef
-from graphwidget.model.paths import Place, find_node
+from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.model.weights import NoWeights
 from graphwidget.ops.registry import Family, all_ops
@@ -86,42 +86,42 @@ class NodeDetails(TypedDict):
 @request("node")
 def node_details(view: View, query: NodeQuery) -> NodeDetails:
     model, limit = view.model, list_limit(query["more"])
-    place, node, _ = find_node(model, query["path"])
-    body, op_def = place.body, place.body.op_def(node)
+    instance, node, _ = find_node(model, query["path"])
+    body, op_def = instance.body, instance.body.op_def(node)
     consumers = defaultdict(list)
     for port, consumer in body.edges.out_of(node):
         consumers[port].append(consumer)
-    (inputs, input_count), count = _inputs(place, node, limit), output_count(body, node)
-    known, value = all_ops().get(body.ops[node]), value_kind(place, node)
+    (inputs, input_count), count = _inputs(instance, node, limit), output_count(body, node)
+    known, value = all_ops().get(body.ops[node]), value_kind(instance, node)
     return {
-        "path": place.path(node),
+        "path": instance.path(node),
         "op": body.ops[node],
         "kind": _kind(body, node),
         "summary": _implied_summary(body, node) or (known.summary if known else _fallback_summary(op_def)),
         "family": known.family if known else None,
         "role": ROLES[node_roles(model, body)[node]],
         "device": body.node_def(node).device,
-        "caller": place.caller[0].path(place.caller[1]) if place.caller else None,
+        "caller": instance.caller[0].path(instance.caller[1]) if instance.caller else None,
         "function": body.function.signature.name if body.function is not None else None,
         "op_source": _SOURCES[op_def.source] if op_def else None,
         "op_flags": [flag for flag in _OP_FLAGS if op_def and getattr(op_def.proto, flag)],
         "inputs": inputs,
         "input_count": input_count,
-        "outputs": _outputs(place, node, count, consumers, limit),
+        "outputs": _outputs(instance, node, count, consumers, limit),
         "output_count": count,
-        "control_inputs": node_links(place, body.edges.control_inputs(node), limit),
-        "control_consumers": node_links(place, consumers[CONTROL], limit),
-        "attrs": attr_rows(place, node, limit),
-        "callees": _callees(model, place, node),
+        "control_inputs": node_links(instance, body.edges.control_inputs(node), limit),
+        "control_consumers": node_links(instance, consumers[CONTROL], limit),
+        "attrs": attr_rows(instance, node, limit),
+        "callees": _callees(model, instance, node),
         "value": None if value == "variable" and isinstance(model.weights, NoWeights) else value,
     }
 
 
-def value_kind(place: Place, node: int) -> Literal["constant", "variable"] | None:
-    value = place.body.node_def(node).attr.get("value")
+def value_kind(instance: BodyInstance, node: int) -> Literal["constant", "variable"] | None:
+    value = instance.body.node_def(node).attr.get("value")
     if value is not None and value.HasField("tensor"):
         return "constant"
-    return "variable" if place.body.ops[node] in VARIABLE_OPS and place.caller is None else None
+    return "variable" if instance.body.ops[node] in VARIABLE_OPS and instance.caller is None else None
 
 
 def output_count(body: Body, node: int) -> int:
@@ -171,12 +171,12 @@ def _arg_labels(args: tuple[ArgDef, ...], attrs: Attrs, count: int) -> list[tupl
     return labels + [(str(position), "") for position in range(len(labels), count)]
 
 
-def _inputs(place: Place, node: int, limit: int) -> tuple[list[PortRow], int]:
+def _inputs(instance: BodyInstance, node: int, limit: int) -> tuple[list[PortRow], int]:
     """The first of them, and how many there are."""
-    body = place.body
+    body = instance.body
     op_def, sources = body.op_def(node), body.edges.data_inputs(node)
     labels = _arg_labels(op_def.input_arg if op_def else (), body.current_attrs(node), len(sources))
-    named = chain(((place.path(source), port) for source, port in sources), repeat((None, 0)))
+    named = chain(((instance.path(source), port) for source, port in sources), repeat((None, 0)))
     rows: list[PortRow] = [
         {"arg": arg, "type": spelled, "node": source, "port": port, "consumers": None}
         for (arg, spelled), (source, port) in zip(labels[:limit], named, strict=False)
@@ -184,18 +184,26 @@ def _inputs(place: Place, node: int, limit: int) -> tuple[list[PortRow], int]:
     return rows, len(labels)
 
 
-def _outputs(place: Place, node: int, count: int, consumers: dict[int, list[int]], limit: int) -> list[PortRow]:
-    body, path = place.body, place.path(node)
+def _outputs(
+    instance: BodyInstance, node: int, count: int, consumers: dict[int, list[int]], limit: int
+) -> list[PortRow]:
+    body, path = instance.body, instance.path(node)
     op_def = body.op_def(node)
     labels = _arg_labels(op_def.output_arg if op_def else (), body.current_attrs(node), count)[: min(count, limit)]
     return [
-        {"arg": arg, "type": kind, "node": path, "port": port, "consumers": node_links(place, consumers[port], limit)}
+        {
+            "arg": arg,
+            "type": kind,
+            "node": path,
+            "port": port,
+            "consumers": node_links(instance, consumers[port], limit),
+        }
         for port, (arg, kind) in enumerate(labels)
     ]
 
 
-def _callees(model: Model, place: Place, node: int) -> list[CalleeRow]:
+def _callees(model: Model, instance: BodyInstance, node: int) -> list[CalleeRow]:
     return [
-        {"attr": attr, "function": name, "scope": f"{place.path(node)}:{attr}" if name in model.functions else None}
-        for attr, name in place.body.callees(node).items()
+        {"attr": attr, "function": name, "scope": f"{instance.path(node)}:{attr}" if name in model.functions else None}
+        for attr, name in instance.body.callees(node).items()
     ]

@@ -12,7 +12,7 @@ from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
 
 _MOST_WARNINGS = 50
-_MOST_NODES_SURVEYED = 10_000
+_MOST_NODES_ANALYSED_AT_ONCE = 10_000
 
 
 class FileSummary(TypedDict):
@@ -92,7 +92,7 @@ def file_summary(view: View, query: Empty) -> FileSummary:
         "asset_count": len(model.meta.asset_file_def),
         "is_meta_graph": model.meta_graph is not None,
         "object_count": len(model.meta.object_graph_def.nodes),
-        "is_large": model.body.size + in_functions > _MOST_NODES_SURVEYED,
+        "is_large": model.body.size + in_functions > _MOST_NODES_ANALYSED_AT_ONCE,
         "has_saver": model.meta.HasField("saver_def"),
     }
 
@@ -141,7 +141,7 @@ def op_counts(view: View, query: Empty) -> OpCounts:
 
 @request("functions", slow=True)
 def function_list(view: View, query: Empty) -> FunctionList:
-    scopes = {name: place.prefix[:-1] for name, place in first_call_sites(view.model).items()}
+    scopes = {name: instance.prefix[:-1] for name, instance in first_call_sites(view.model).items()}
     rows: list[FunctionRow] = []
     for function in view.model.graph_def.library.function:
         signature = function.signature

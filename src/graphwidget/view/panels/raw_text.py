@@ -27,8 +27,8 @@ class RawText(TypedDict):
 
 @request("node_text", slow=True)
 def node_text(view: View, query: PathQuery) -> RawText:
-    place, node, _ = find_node(view.model, query["path"])
-    stored = place.body.node_def(node)
+    instance, node, _ = find_node(view.model, query["path"])
+    stored = instance.body.node_def(node)
     # Printing copies each attr, so large tensors are dropped first.
     shown = protos.NodeDef(name=stored.name, op=stored.op, input=stored.input, device=stored.device)
     if stored.HasField("experimental_debug_info"):

@@ -51,8 +51,8 @@ def _file_requests(view: View) -> Iterator[Question]:
 def _node_requests(view: View, paths: Iterable[str], weights: bool) -> Iterator[Question]:
     ops = set()
     for path in paths:
-        place, node, _ = find_node(view.model, path)
-        body = place.body
+        instance, node, _ = find_node(view.model, path)
+        body = instance.body
         yield from ((name, {"path": path, "more": 0}) for name in ("node", "node_facts"))
         if node < body.size:
             yield "node_text", {"path": path}
@@ -60,7 +60,7 @@ def _node_requests(view: View, paths: Iterable[str], weights: bool) -> Iterator[
             ops.add(body.ops[node])
             yield "op_text", {"op": body.ops[node]}
         # A small constant is part of the graph's meaning, and its raw text shows it anyway.
-        if value_kind(place, node) == "constant" and (
+        if value_kind(instance, node) == "constant" and (
             weights or element_count(body.node_def(node).attr["value"].tensor) <= MOST_ELEMENTS_PRINTED
         ):
             yield _value("node", path)

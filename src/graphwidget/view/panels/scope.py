@@ -9,7 +9,7 @@ from graphwidget.errors import GraphError
 from graphwidget.model.edges import Indices
 from graphwidget.view.panels.costs import CostTotals, cost_totals
 from graphwidget.view.panels.overview import OpCount
-from graphwidget.view.picture.level import CallLevel, Level
+from graphwidget.view.picture.interior import BoxInterior, CallInterior
 from graphwidget.view.picture.messages import ItemKind, ScopeQuery
 from graphwidget.view.picture.picture import picture_of
 from graphwidget.view.protocol import request
@@ -42,40 +42,40 @@ class ScopeDetails(TypedDict):
     """The paths that set it aside."""
 
 
-def _open(view: View, query: ScopeQuery) -> tuple[Level, Level, int]:
-    """The scope's level, the level around it, and its position there."""
+def _open(view: View, query: ScopeQuery) -> tuple[BoxInterior, BoxInterior, int]:
+    """The scope's interior, the interior around it, and its position there."""
     picture, path = picture_of(view, query["options"]), query["path"]
-    level, location = picture.level(path), picture.locate_scope(path)
+    interior, location = picture.interior(path), picture.locate_scope(path)
     around = location.get("scopes") if location else None
-    if level is not None and isinstance(around, list) and (outer := picture.level(around[-1] if around else "")):
+    if interior is not None and isinstance(around, list) and (outer := picture.interior(around[-1] if around else "")):
         for position, box in enumerate(outer.boxes):
             if box.scope == path:
-                return level, outer, position
+                return interior, outer, position
     raise GraphError(f'The picture has no scope "{path}" now. Its nodes are set aside, or drawn in another box.')
 
 
-def _nodes(level: Level) -> list[int]:
-    drawn = np.zeros(len(level.sheet.body), bool)
-    drawn[[node for box in level.boxes for node in box.members]] = True
-    nodes: list[int] = np.flatnonzero(drawn[level.sheet.owner] & level.sheet.visible).tolist()
+def _nodes(interior: BoxInterior) -> list[int]:
+    drawn = np.zeros(len(interior.filtered.body), bool)
+    drawn[[node for box in interior.boxes for node in box.members]] = True
+    nodes: list[int] = np.flatnonzero(drawn[interior.filtered.owner] & interior.filtered.visible).tolist()
     return nodes
 
 
 @request("scope_details")
 def scope_details(view: View, query: ScopeQuery) -> ScopeDetails:
-    level, outer, position = _open(view, query)
-    box, place, nodes = outer.boxes[position], level.sheet.place, _nodes(level)
-    ops = place.body.ops
+    interior, outer, position = _open(view, query)
+    box, instance, nodes = outer.boxes[position], interior.filtered.instance, _nodes(interior)
+    ops = instance.body.ops
     firsts = {ops[node]: node for node in reversed(nodes)}
     contents = outer.contents_of(position)
-    is_function = level.sheet is not outer.sheet and place.body.function is not None
+    is_function = interior.filtered is not outer.filtered and instance.body.function is not None
     return {
-        "title": box.label if box.kind in ("stack", "section") or isinstance(level, CallLevel) else query["path"],
+        "title": box.label if box.kind in ("stack", "section") or isinstance(interior, CallInterior) else query["path"],
         "kind": box.kind,
-        "function": place.body.function.signature.name if is_function and place.body.function else None,
+        "function": instance.body.function.signature.name if is_function and instance.body.function else None,
         "node_count": len(nodes),
         "ops": [
-            {"op": op, "count": count, "first": place.path(firsts[op]), "listed": True}
+            {"op": op, "count": count, "first": instance.path(firsts[op]), "listed": True}
             for op, count in Counter(map(ops.__getitem__, nodes)).most_common()
         ],
         "sources": _neighbours(outer, position, contents.entering.wires.source),
@@ -84,10 +84,10 @@ def scope_details(view: View, query: ScopeQuery) -> ScopeDetails:
     }
 
 
-def _neighbours(outer: Level, position: int, ends: Indices) -> NeighbourList:
+def _neighbours(outer: BoxInterior, position: int, ends: Indices) -> NeighbourList:
     """The boxes beside the scope that hold those nodes, or else the nodes themselves."""
-    place = outer.sheet.place
-    holders = np.full(len(place.body), -1)
+    instance = outer.filtered.instance
+    holders = np.full(len(instance.body), -1)
     for at, box in enumerate(outer.boxes):
         holders[box.members] = at
     holders[outer.boxes[position].members] = position
@@ -95,25 +95,25 @@ def _neighbours(outer: Level, position: int, ends: Indices) -> NeighbourList:
     for node in np.unique(ends[holders[ends] != position]).tolist():
         holder = outer.boxes[holders[node]] if holders[node] >= 0 else None
         if holder is None or holder.scope is None or holder.node is not None:
-            path = place.path(node if holder is None or holder.node is None else holder.node)
-            found[path] = {"label": path.removeprefix(place.prefix), "path": path, "is_node": True}
+            path = instance.path(node if holder is None or holder.node is None else holder.node)
+            found[path] = {"label": path.removeprefix(instance.prefix), "path": path, "is_node": True}
         else:
             found[f"{holder.scope}/"] = {"label": holder.name or holder.label, "path": holder.scope, "is_node": False}
     return {"rows": list(found.values())[:_MOST_NEIGHBOURS], "count": len(found)}
 
 
-def _aside_paths(outer: Level, position: int) -> list[str]:
+def _aside_paths(outer: BoxInterior, position: int) -> list[str]:
     """Only names can be set aside, so a stack or section stands for its parts."""
-    place, paths, boxes = outer.sheet.place, [], [outer.boxes[position]]
+    instance, paths, boxes = outer.filtered.instance, [], [outer.boxes[position]]
     for box in boxes:
         if box.kind in ("stack", "section"):
             boxes += box.parts
         else:
-            paths.append(place.prefix + box.name if box.name else place.path(box.members[0]))
+            paths.append(instance.prefix + box.name if box.name else instance.path(box.members[0]))
     return paths
 
 
 @request("scope_costs", slow=True)
 def scope_costs(view: View, query: ScopeQuery) -> CostTotals:
-    level, _, _ = _open(view, query)
-    return cost_totals(view.model, level.sheet.place, _nodes(level))
+    interior, _, _ = _open(view, query)
+    return cost_totals(view.model, interior.filtered.instance, _nodes(interior))

@@ -152,14 +152,14 @@ def _key_value(model: Model, key: str) -> tuple[Array, str | None]:
 
 
 def _node_value(model: Model, path: str) -> tuple[Array, str | None]:
-    place, node, _ = find_node(model, path)
-    kind = value_kind(place, node)
+    instance, node, _ = find_node(model, path)
+    kind = value_kind(instance, node)
     if kind is None:
         raise GraphError(f'"{path}" is not a constant or a variable. Run it to get its value.')
     if kind == "variable":
-        variable = model.variables[place.body.names[node]]
+        variable = model.variables[instance.body.names[node]]
         return variable.value, variable.dtype
-    tensor = place.body.node_def(node).attr["value"].tensor
+    tensor = instance.body.node_def(node).attr["value"].tensor
     return decode_tensor(tensor), dtype_name(tensor.dtype)
 
 

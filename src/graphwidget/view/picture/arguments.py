@@ -1,7 +1,7 @@
 """Which of a call's inputs becomes which argument of its function."""
 
 from graphwidget.model.body import CALL_OPS, Body
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 
 # How many inputs come before those that go to the function.
 _OWN_INPUTS = {
@@ -15,14 +15,14 @@ def own_inputs(body: Body, node: int, attr: str) -> int | None:
     return 0 if attr == "op" else _OWN_INPUTS.get(body.ops[node])
 
 
-def passed_value(place: Place, node: int) -> tuple[Place, int]:
+def passed_value(instance: BodyInstance, node: int) -> tuple[BodyInstance, int]:
     """Follows an argument back through the calls that pass it, to the node that makes it."""
-    while place.caller and node in place.body.arguments:
-        outer, call, attr = place.caller
+    while instance.caller and node in instance.body.arguments:
+        outer, call, attr = instance.caller
         skipped = own_inputs(outer.body, call, attr)
         inputs = outer.body.edges.data_inputs(call)[skipped:]
-        position = place.body.arguments.index(node)
+        position = instance.body.arguments.index(node)
         if skipped is None or position >= len(inputs):
             break
-        place, node = outer, inputs[position][0]
-    return place, node
+        instance, node = outer, inputs[position][0]
+    return instance, node

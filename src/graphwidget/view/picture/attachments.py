@@ -4,16 +4,16 @@ import numpy as np
 
 from graphwidget.model.body import ARGUMENT, CALL_OPS, RESULT
 from graphwidget.model.edges import CONTROL, Indices, Mask
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.view.picture.arguments import passed_value
 
 CONSTANT_OPS = ("Const", "HostConst")
 _LONGEST_CHAIN = 4  # argument, read, consumer; or constant, identity, consumer
 
 
-def find_owners(place: Place, visible: Mask) -> Indices:
+def find_owners(instance: BodyInstance, visible: Mask) -> Indices:
     """For each node, the node whose box draws it: itself, unless it is attached."""
-    body, edges = place.body, place.body.edges
+    body, edges = instance.body, instance.body.edges
     used = visible[edges.sources] & visible[edges.targets] & (edges.ports != CONTROL)
     is_used = np.bincount(edges.sources[visible[edges.targets]], minlength=len(body)) > 0
     idle_reads = used & (body.has_op(["ReadVariableOp"]) & ~is_used)[edges.targets]
@@ -38,7 +38,7 @@ def find_owners(place: Place, visible: Mask) -> Indices:
     attached |= body.has_op(["VarHandleOp"]) & only_passed_on
     if body.function is not None:
         attached |= identity & body.has_op([RESULT])[first_user]
-        attached |= _weight_arguments(place) & (has_one_user | only_passed_on)
+        attached |= _weight_arguments(instance) & (has_one_user | only_passed_on)
         attached |= body.has_op([ARGUMENT]) & has_one_user & only_passed_on
 
     itself = np.arange(len(body), dtype=np.int32)
@@ -53,16 +53,18 @@ def find_owners(place: Place, visible: Mask) -> Indices:
     return np.where(owner[owner] == owner, owner, itself)  # a broken graph can attach in a ring
 
 
-def _weight_arguments(place: Place) -> Mask:
+def _weight_arguments(instance: BodyInstance) -> Mask:
     """The arguments through which a function gets a variable or a captured constant."""
-    found = np.zeros(len(place.body), bool)
-    for node in place.body.arguments:
-        outer, source = passed_value(place, node)
-        is_captured = outer.body.ops[source] in CONSTANT_OPS and place.caller and _is_plain_call(*place.caller[:2])
-        found[node] = bool(is_captured) or place.body.attrs(node).get("T") == "resource"
+    found = np.zeros(len(instance.body), bool)
+    for node in instance.body.arguments:
+        outer, source = passed_value(instance, node)
+        is_captured = (
+            outer.body.ops[source] in CONSTANT_OPS and instance.caller and _is_plain_call(*instance.caller[:2])
+        )
+        found[node] = bool(is_captured) or instance.body.attrs(node).get("T") == "resource"
     return found
 
 
-def _is_plain_call(place: Place, node: int) -> bool:
+def _is_plain_call(instance: BodyInstance, node: int) -> bool:
     """A loop's arguments only start as their inputs."""
-    return place.body.ops[node] in CALL_OPS
+    return instance.body.ops[node] in CALL_OPS

@@ -5,8 +5,8 @@ from os.path import commonprefix
 
 from graphwidget.model.body import GHOST
 from graphwidget.model.variables import VARIABLE_OPS
+from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.messages import ItemKind
-from graphwidget.view.picture.sheet import Sheet
 
 RESERVED = "#"
 """Starts the path of a stack, a section, or a node that calls several functions: `#kind:path of a member`."""
@@ -22,7 +22,7 @@ class Box:
     scope: str | None = None
     """Its path, if it opens."""
     name: str = ""
-    """For a name scope or variable, its name within the sheet."""
+    """For a name scope or variable, its name within the body."""
     parts: "list[Box]" = field(default_factory=list)
     """Children that are not found by name: those of a stack or section, and a variable's initial value."""
     callee: str | None = None
@@ -34,8 +34,8 @@ class Box:
         return None if self.scope is None else f"{self.scope}/"
 
 
-def reserved_path(kind: str, sheet: Sheet, member: int) -> str:
-    return f"{RESERVED}{kind}:{sheet.place.path(member)}"
+def reserved_path(kind: str, filtered: FilteredBody, member: int) -> str:
+    return f"{RESERVED}{kind}:{filtered.instance.path(member)}"
 
 
 def anchor_of(path: str) -> str | None:
@@ -43,15 +43,15 @@ def anchor_of(path: str) -> str | None:
     return path.partition(":")[2] if path.startswith(RESERVED) and ":" in path else None
 
 
-def group_boxes(kind: ItemKind, label: str, parts: list[Box], sheet: Sheet, depth: int) -> Box:
+def group_boxes(kind: ItemKind, label: str, parts: list[Box], filtered: FilteredBody, depth: int) -> Box:
     """Groups inside one another can share their first member, so the path also says how deep this one is."""
     members = [node for part in parts for node in part.members]
-    return Box(kind, label, members, scope=reserved_path(f"{kind}{depth}", sheet, min(members)), parts=parts)
+    return Box(kind, label, members, scope=reserved_path(f"{kind}{depth}", filtered, min(members)), parts=parts)
 
 
-def split_by_name(sheet: Sheet, members: list[int], scope: str) -> list[Box]:
+def split_by_name(filtered: FilteredBody, members: list[int], scope: str) -> list[Box]:
     """The children of a name scope. A node `x` beside `x/read` sits in scope `x`."""
-    names = sheet.body.names
+    names = filtered.body.names
     start = len(scope) + 1 if scope else 0
     groups: dict[str, list[int]] = {}
     group: list[int] = []
@@ -66,32 +66,34 @@ def split_by_name(sheet: Sheet, members: list[int], scope: str) -> list[Box]:
             group = groups.setdefault(name if slash < 0 else name[:slash], [])
         group.append(node)
     return [
-        _op_box(sheet, nodes[0], start) if len(nodes) == 1 else _scope_box(sheet, nodes, name, start)
+        _op_box(filtered, nodes[0], start) if len(nodes) == 1 else _scope_box(filtered, nodes, name, start)
         for name, nodes in groups.items()
     ]
 
 
-def _op_box(sheet: Sheet, node: int, start: int) -> Box:
-    name = sheet.body.names[node]
+def _op_box(filtered: FilteredBody, node: int, start: int) -> Box:
+    name = filtered.body.names[node]
     label = name[start:] or name.rpartition("/")[2]
-    callees = sheet.callees(node)
+    callees = filtered.callees(node)
     if len(callees) == 1:
-        return Box("call", label, [node], node, f"{sheet.place.path(node)}:{callees[0]}", callee=callees[0])
+        return Box("call", label, [node], node, f"{filtered.instance.path(node)}:{callees[0]}", callee=callees[0])
     if callees:
-        return Box("call", label, [node], node, reserved_path("call", sheet, node))
-    op = sheet.body.ops[node]
+        return Box("call", label, [node], node, reserved_path("call", filtered, node))
+    op = filtered.body.ops[node]
     return Box("ghost" if op == GHOST else "variable" if op in VARIABLE_OPS else "op", label, [node], node)
 
 
-def _scope_box(sheet: Sheet, members: list[int], name: str, start: int) -> Box:
-    body = sheet.body
+def _scope_box(filtered: FilteredBody, members: list[int], name: str, start: int) -> Box:
+    body = filtered.body
     # Two members mostly show that there is nothing to skip.
     if _skip_lone_scopes(name, [body.names[members[0]], body.names[members[-1]]]) != name:
         name = _skip_lone_scopes(name, [body.names[node] for node in members])
     own = body.index.get(name)
-    is_variable = own is not None and body.ops[own] in VARIABLE_OPS and sheet.is_drawn[own] and sheet.options["fold"]
+    is_variable = (
+        own is not None and body.ops[own] in VARIABLE_OPS and filtered.is_drawn[own] and filtered.options["fold"]
+    )
     kind: ItemKind = "variable" if is_variable else "scope"
-    return Box(kind, name[start:], members, own if is_variable else None, sheet.place.prefix + name, name)
+    return Box(kind, name[start:], members, own if is_variable else None, filtered.instance.prefix + name, name)
 
 
 def _skip_lone_scopes(scope: str, names: list[str]) -> str:

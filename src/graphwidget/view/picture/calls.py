@@ -7,36 +7,36 @@ import numpy as np
 from graphwidget.model.edges import Indices
 from graphwidget.view.picture.arguments import own_inputs
 from graphwidget.view.picture.boxes import Box
-from graphwidget.view.picture.level import Contents
-from graphwidget.view.picture.sheet import Sheet
+from graphwidget.view.picture.filtered import FilteredBody
+from graphwidget.view.picture.interior import Contents
 from graphwidget.view.picture.wires import DEPENDENCY, Crossing, no_crossing
 
 
-def whole_sheet(sheet: Sheet) -> Contents:
-    box = Box("scope", "", np.flatnonzero(sheet.is_drawn).tolist())
-    return Contents(sheet, box, sheet.wires, no_crossing(sheet.wires), no_crossing(sheet.wires))
+def whole_filtered(filtered: FilteredBody) -> Contents:
+    box = Box("scope", "", np.flatnonzero(filtered.is_drawn).tolist())
+    return Contents(filtered, box, filtered.wires, no_crossing(filtered.wires), no_crossing(filtered.wires))
 
 
-def function_contents(call: Contents, sheet: Sheet) -> Contents:
-    contents = whole_sheet(sheet)
-    skipped = own_inputs(call.sheet.body, call.box.members[0], call.box.callee or "")
+def function_contents(call: Contents, filtered: FilteredBody) -> Contents:
+    contents = whole_filtered(filtered)
+    skipped = own_inputs(call.filtered.body, call.box.members[0], call.box.callee or "")
     if skipped is None:
         return contents
     return replace(
         contents,
-        entering=_carry_on(call.entering, call.entering.wires.slot - skipped, sheet.body.arguments, sheet),
-        leaving=_carry_on(call.leaving, call.leaving.wires.port, sheet.body.results, sheet),
+        entering=_carry_on(call.entering, call.entering.wires.slot - skipped, filtered.body.arguments, filtered),
+        leaving=_carry_on(call.leaving, call.leaving.wires.port, filtered.body.results, filtered),
     )
 
 
-def _carry_on(crossing: Crossing, positions: Indices, nodes: list[int], sheet: Sheet) -> Crossing:
+def _carry_on(crossing: Crossing, positions: Indices, nodes: list[int], filtered: FilteredBody) -> Crossing:
     valid = (positions >= 0) & (positions < len(nodes)) & (crossing.wires.kind != DEPENDENCY)
     ends = np.array(nodes, np.int32)[positions[valid]]
-    shown = sheet.visible[ends]
+    shown = filtered.visible[ends]
     wires, ends = crossing.wires[valid][shown], ends[shown]
-    drawn = sheet.owner[ends]
+    drawn = filtered.owner[ends]
     # An argument that is attached to a further call goes on to that call's function.
-    edges = sheet.body.edges
+    edges = filtered.body.edges
     producers = {owner: edges.producers[owner] for owner in set(drawn.tolist())}
     pairs = zip(ends.tolist(), drawn.tolist(), strict=True)
     slots = np.array([producers[owner].index(end) if end in producers[owner] else -1 for end, owner in pairs], np.int32)

@@ -6,9 +6,9 @@ import numpy as np
 
 from graphwidget.analysis.costs import node_parameters, node_work
 from graphwidget.model.model import Model
-from graphwidget.view.picture.level import Level
+from graphwidget.view.picture.interior import BoxInterior
 from graphwidget.view.picture.messages import Mark, Marks, ScopeQuery, Tone
-from graphwidget.view.picture.picture import level_of
+from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import request
 from graphwidget.view.settings import Colouring
 from graphwidget.view.view import View
@@ -24,20 +24,20 @@ class ColourQuery(ScopeQuery):
 
 @request("colours", slow=True)
 def colours(view: View, query: ColourQuery) -> Marks:
-    level = level_of(view, query)
-    if level is None:
+    interior = interior_of(view, query)
+    if interior is None:
         return {}
     if query["by"] == "device":
-        return _by_device(view.model, level)
+        return _by_device(view.model, interior)
     if query["by"] == "change":
-        return _by_change(view, level)
-    model, place = view.model, level.sheet.place
+        return _by_change(view, interior)
+    model, instance = view.model, interior.filtered.instance
     if query["by"] == "multiply_adds":
-        return _heat_marks(level.totals(node_work(model, place).multiply_adds), "")
-    parameters = node_parameters(model, place)
+        return _heat_marks(interior.totals(node_work(model, instance).multiply_adds), "")
+    parameters = node_parameters(model, instance)
     if query["by"] == "bytes":
-        return _heat_marks(level.totals(parameters.bytes), "B")
-    return _heat_marks(level.totals(parameters.weights), "")
+        return _heat_marks(interior.totals(parameters.bytes), "B")
+    return _heat_marks(interior.totals(parameters.weights), "")
 
 
 def _heat_marks(amounts: list[float], unit: str) -> Marks:
@@ -61,10 +61,10 @@ def _main_devices(model: Model) -> list[str]:
     return [device for device, _ in counts.most_common(_MOST_DEVICES)]
 
 
-def _by_device(model: Model, level: Level) -> Marks:
-    legend, body = model.derive(_main_devices), level.sheet.body
+def _by_device(model: Model, interior: BoxInterior) -> Marks:
+    legend, body = model.derive(_main_devices), interior.filtered.body
     items: list[Mark | None] = []
-    for box in level.boxes:
+    for box in interior.boxes:
         devices = Counter(device for node in box.members if (device := body.node_def(node).device))
         commonest = max(devices, key=devices.__getitem__, default="")
         mark: Mark = {"category": legend.index(commonest)} if commonest in legend else {}
@@ -74,12 +74,12 @@ def _by_device(model: Model, level: Level) -> Marks:
     return {"items": items, "legend": legend}
 
 
-def _by_change(view: View, level: Level) -> Marks:
-    place = level.sheet.place
-    changes = np.array([view.changes.get(place.path(node), "") for node in range(len(place.body))])
-    totals = {change: level.totals(changes == change) for change in _CHANGE_SIGNS}
+def _by_change(view: View, interior: BoxInterior) -> Marks:
+    instance = interior.filtered.instance
+    changes = np.array([view.changes.get(instance.path(node), "") for node in range(len(instance.body))])
+    totals = {change: interior.totals(changes == change) for change in _CHANGE_SIGNS}
     items: list[Mark | None] = []
-    for position, box in enumerate(level.boxes):
+    for position, box in enumerate(interior.boxes):
         counts = {change: int(total[position]) for change, total in totals.items() if total[position]}
         badge = " ".join(f"{_CHANGE_SIGNS[change]}{count:,}" for change, count in counts.items())
         tone = next(iter(counts)) if len(counts) == 1 else "changed"

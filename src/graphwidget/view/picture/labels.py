@@ -7,7 +7,7 @@ import numpy as np
 
 from graphwidget.errors import GraphError
 from graphwidget.model.body import ARGUMENT, GHOST, RESULT, Body
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape, decode_shape, decode_tensor
 from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import Family, all_ops
@@ -98,9 +98,9 @@ def scope_summary(body: Body, members: list[int]) -> tuple[str, Family | None]:
     return ", ".join(words), family_of(ranked[0])
 
 
-def tag_label(place: Place, node: int) -> str:
-    place, node = passed_value(place, node)
-    body = place.body
+def tag_label(instance: BodyInstance, node: int) -> str:
+    instance, node = passed_value(instance, node)
+    body = instance.body
     name = body.names[node].rpartition("/")[2]
     if body.ops[node] in CONSTANT_OPS:
         value = _constant_text(body, node)

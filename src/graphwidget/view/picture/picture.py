@@ -1,22 +1,22 @@
-"""The tree of levels for one set of view options, and the way down it to any node or scope."""
+"""The tree of interiors for one set of view options, and the way down it to any node or scope."""
 
 import json
 from threading import RLock
 
 from graphwidget.errors import UnknownNameError
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, find_node, split_path, uncalled_place
+from graphwidget.model.paths import BodyInstance, find_node, split_path, uncalled_instance
 from graphwidget.view.picture.boxes import Box, anchor_of
-from graphwidget.view.picture.calls import function_contents, whole_sheet
-from graphwidget.view.picture.level import CallLevel, Level
+from graphwidget.view.picture.calls import function_contents, whole_filtered
+from graphwidget.view.picture.filtered import FilteredBody, is_within
+from graphwidget.view.picture.interior import BoxInterior, CallInterior
 from graphwidget.view.picture.messages import Hidden, Location, Options, ScopeQuery
 from graphwidget.view.picture.name_index import members_of
-from graphwidget.view.picture.sheet import Sheet, is_within
 from graphwidget.view.view import View
 
 _PICTURES_KEPT = 4  # the three role views, and one more
 
-Step = tuple[Level, Box]
+Step = tuple[BoxInterior, Box]
 
 
 class Picture:
@@ -24,103 +24,105 @@ class Picture:
         self._model = model
         self._options = options
         self._lock = RLock()
-        self._levels: dict[str, Level] = {}
-        self._closed: dict[str, tuple[Level, int]] = {}
-        self.top = self._keep("", Level(whole_sheet(Sheet(model, Place(model.body), options))))
+        self._interiors: dict[str, BoxInterior] = {}
+        self._closed: dict[str, tuple[BoxInterior, int]] = {}
+        self.top = self._keep("", BoxInterior(whole_filtered(FilteredBody(model, BodyInstance(model.body), options))))
 
-    def _keep(self, path: str, level: Level) -> Level:
-        self._levels[path] = level
-        self._closed |= {box.scope: (level, at) for at, box in enumerate(level.boxes) if box.scope is not None}
-        return level
+    def _keep(self, path: str, interior: BoxInterior) -> BoxInterior:
+        self._interiors[path] = interior
+        self._closed |= {box.scope: (interior, at) for at, box in enumerate(interior.boxes) if box.scope is not None}
+        return interior
 
     def has_seen(self, path: str) -> bool:
         return path in self._closed
 
-    def level(self, path: str) -> Level | None:
+    def interior(self, path: str) -> BoxInterior | None:
         """None if this picture has no such scope."""
         with self._lock:
-            if path not in self._levels and path.startswith(":") and path[1:] in self._model.functions:
-                sheet = Sheet(self._model, uncalled_place(self._model, path[1:]), self._options)
-                self._keep(path, Level(whole_sheet(sheet)))
-            if path not in self._levels:
+            if path not in self._interiors and path.startswith(":") and path[1:] in self._model.functions:
+                filtered = FilteredBody(self._model, uncalled_instance(self._model, path[1:]), self._options)
+                self._keep(path, BoxInterior(whole_filtered(filtered)))
+            if path not in self._interiors:
                 if path not in self._closed:
                     self.locate_scope(path)
                 if path not in self._closed:
                     return None
                 self._keep(path, self._open(*self._closed[path]))
-            return self._levels[path]
+            return self._interiors[path]
 
-    def _open(self, parent: Level, position: int) -> Level:
+    def _open(self, parent: BoxInterior, position: int) -> BoxInterior:
         contents = parent.contents_of(position)
         box = contents.box
         if box.kind != "call":
-            return Level(contents)
-        place = box.callee and parent.sheet.place.enter(self._model, box.members[0], box.callee)
-        if not place:
-            return CallLevel(contents)
-        return Level(function_contents(contents, Sheet(self._model, place, self._options)))
+            return BoxInterior(contents)
+        instance = box.callee and parent.filtered.instance.enter(self._model, box.members[0], box.callee)
+        if not instance:
+            return CallInterior(contents)
+        return BoxInterior(function_contents(contents, FilteredBody(self._model, instance, self._options)))
 
     def locate_node(self, path: str) -> Location | Hidden | None:
         try:
-            place, node, _ = find_node(self._model, path)
+            instance, node, _ = find_node(self._model, path)
         except UnknownNameError:
             return self.locate_scope(path)
-        steps = self._way_to(place, node)
-        return steps if isinstance(steps, dict) else _location(steps, place.path(node))
+        steps = self._way_to(instance, node)
+        return steps if isinstance(steps, dict) else _location(steps, instance.path(node))
 
     def locate_scope(self, path: str) -> Location | Hidden | None:
-        place, name = split_path(self._model, f"{path}/")
-        if place.prefix and not place.caller and not name:
-            return {"scopes": [], "node": None, "box": place.prefix}
+        instance, name = split_path(self._model, f"{path}/")
+        if instance.prefix and not instance.caller and not name:
+            return {"scopes": [], "node": None, "box": instance.prefix}
         if (anchor := anchor_of(path)) is not None:
-            place, name = split_path(self._model, anchor)
-            members = [place.body.index[name]] if name in place.body.index else []
+            instance, name = split_path(self._model, anchor)
+            members = [instance.body.index[name]] if name in instance.body.index else []
         elif name and path in self._closed:
-            level, position = self._closed[path]
-            members = level.boxes[position].members[:1]
+            interior, position = self._closed[path]
+            members = interior.boxes[position].members[:1]
         else:
-            members = members_of(place.body, name)
+            members = members_of(instance.body, name)
         if not members:
             return None
-        steps = self._way_to(place, members[0], among=members, stop=path)
+        steps = self._way_to(instance, members[0], among=members, stop=path)
         return steps if isinstance(steps, dict) else _location(steps, None)
 
-    def _way_to(self, place: Place, node: int, among: list[int] | None = None, stop: str = "") -> list[Step] | Hidden:
+    def _way_to(
+        self, instance: BodyInstance, node: int, among: list[int] | None = None, stop: str = ""
+    ) -> list[Step] | Hidden:
         """The boxes from the top down to a node, or to the scope `stop` on the way to the first drawn one `among`."""
         calls: list[tuple[int, str | None]] = [(node, None)]
-        while place.caller:
-            place, call, attr = place.caller
+        while instance.caller:
+            instance, call, attr = instance.caller
             calls.append((call, attr))
-        level = self.level(place.prefix.removesuffix("/")) or self.top
+        interior = self.interior(instance.prefix.removesuffix("/")) or self.top
         steps: list[Step] = []
         for wanted, callee in reversed(calls):
-            sheet = level.sheet
+            filtered = interior.filtered
             if among and callee is None:
-                shown = [each for each in among if sheet.visible[each]] or among
-                wanted = next((each for each in shown if sheet.is_drawn[each]), shown[0])
-            if hidden := sheet.why_hidden(wanted):
+                shown = [each for each in among if filtered.visible[each]] or among
+                wanted = next((each for each in shown if filtered.is_drawn[each]), shown[0])
+            if hidden := filtered.why_hidden(wanted):
                 return hidden
-            owner = int(sheet.owner[wanted])
-            while level.sheet is sheet:
-                if isinstance(level, CallLevel):
-                    box = next(box for box in level.boxes if box.callee == callee)
+            owner = int(filtered.owner[wanted])
+            while interior.filtered is filtered:
+                if isinstance(interior, CallInterior):
+                    box = next(box for box in interior.boxes if box.callee == callee)
                 else:
-                    box = level.boxes[level.position_of(owner)]
-                if (level, box) in steps:  # a node's name imitates the path of a scope around it
+                    box = interior.boxes[interior.position_of(owner)]
+                if (interior, box) in steps:  # a node's name imitates the path of a scope around it
                     return steps
-                steps.append((level, box))
+                steps.append((interior, box))
                 is_node = box.kind == "call" or box.scope is None
                 arrived = box.scope == stop or (box.name != "" and is_within(box.scope or "", stop) and stop != "")
                 if arrived or (is_node and (callee is None or owner != wanted)):
                     return steps
-                level = self.level(box.scope or "") or level
+                interior = self.interior(box.scope or "") or interior
         return steps
 
 
 def _location(steps: list[Step], node: str | None) -> Location:
-    level, box = steps[-1]
-    key = box.key or level.sheet.place.path(box.members[0])
-    uncalled = steps[0][0].sheet.place.prefix.removesuffix("/")
+    interior, box = steps[-1]
+    key = box.key or interior.filtered.instance.path(box.members[0])
+    uncalled = steps[0][0].filtered.instance.prefix.removesuffix("/")
     scopes = [uncalled, *(outer.scope for _, outer in steps[:-1])]
     return {"scopes": [scope for scope in scopes if scope], "node": node, "box": key}
 
@@ -150,5 +152,5 @@ def picture_of(view: View, options: Options) -> Picture:
     return view.part(Pictures).get(options)
 
 
-def level_of(view: View, query: ScopeQuery) -> Level | None:
-    return picture_of(view, query["options"]).level(query["path"])
+def interior_of(view: View, query: ScopeQuery) -> BoxInterior | None:
+    return picture_of(view, query["options"]).interior(query["path"])

@@ -8,35 +8,35 @@ import numpy as np
 from graphwidget.model.body import ARGUMENT
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, group_boxes
+from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.flow import Flow
-from graphwidget.view.picture.sheet import Sheet
 from graphwidget.view.picture.wires import DEPENDENCY, Wires
 
 _INPUT_OPS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "IteratorGetNext", ARGUMENT)
 _CUT_SLACK = 0.35  # how far from an even split a cut may move, as a share of one section
 
 
-def cut_into_sections(sheet: Sheet, boxes: list[Box], wires: Wires, depth: int, keep_ends: bool) -> list[Box]:
+def cut_into_sections(filtered: FilteredBody, boxes: list[Box], wires: Wires, depth: int, keep_ends: bool) -> list[Box]:
     """`boxes` are in flow order, so runs of them can never form a false cycle."""
     flow = Flow.between(boxes, wires)
-    inputs, outputs = _ends(sheet, boxes, flow, wires) if keep_ends else ([], [])
+    inputs, outputs = _ends(filtered, boxes, flow, wires) if keep_ends else ([], [])
     apart = {*inputs, *outputs}
     middle = [position for position in range(len(boxes)) if position not in apart]
     sections = []
     for start, end in pairwise([0, *_cuts(flow, middle), len(middle)]):
         parts = [boxes[position] for position in middle[start:end]]
         named = [part for part in parts if part.kind != "variable"] or parts
-        sections.append(group_boxes("section", f"{named[0].label} … {named[-1].label}", parts, sheet, depth))
+        sections.append(group_boxes("section", f"{named[0].label} … {named[-1].label}", parts, filtered, depth))
     return [*(boxes[position] for position in inputs), *sections, *(boxes[position] for position in outputs)]
 
 
-def _ends(sheet: Sheet, boxes: list[Box], flow: Flow, wires: Wires) -> tuple[list[int], list[int]]:
+def _ends(filtered: FilteredBody, boxes: list[Box], flow: Flow, wires: Wires) -> tuple[list[int], list[int]]:
     """The inputs and the last results, which stay outside the sections."""
     takes_data = set(wires.target[wires.kind != DEPENDENCY].tolist())
     inputs, outputs = [], []
     for position in np.flatnonzero(np.bincount(flow.targets, minlength=flow.size) == 0).tolist():
         node = boxes[position].node
-        if node is not None and sheet.body.ops[node] in _INPUT_OPS:
+        if node is not None and filtered.body.ops[node] in _INPUT_OPS:
             inputs.append(position)
     for position in np.flatnonzero(np.bincount(flow.sources, minlength=flow.size) == 0).tolist():
         if flow.predecessors[position] and not takes_data.isdisjoint(boxes[position].members):

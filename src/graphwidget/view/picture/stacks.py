@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from graphwidget.model.body import ARGUMENT, RESULT
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, group_boxes
+from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.flow import Flow, Membership
-from graphwidget.view.picture.sheet import Sheet
 from graphwidget.view.picture.wires import Wires
 
 _NUMBER = re.compile(r"_?\d+")
@@ -18,12 +18,12 @@ _DIGITS = re.compile(r"(\d+)")
 _END_OPS = ("Placeholder", "PlaceholderV2", ARGUMENT, RESULT)
 
 
-def stack_repeats(sheet: Sheet, boxes: list[Box], wires: Wires, depth: int) -> list[Box]:
+def stack_repeats(filtered: FilteredBody, boxes: list[Box], wires: Wires, depth: int) -> list[Box]:
     if len(boxes) < limits.FEWEST_STACKED_SCOPES:
         return boxes
     holder = Membership(boxes)
     flow = Flow.among(holder, wires)
-    candidates = _candidates(sheet, boxes, _structures(sheet, holder, wires), flow)
+    candidates = _candidates(filtered, boxes, _structures(filtered, holder, wires), flow)
     stands_for = np.arange(len(boxes), dtype=np.int32)
     for group in candidates:
         stands_for[group] = group[0]
@@ -38,19 +38,19 @@ def stack_repeats(sheet: Sheet, boxes: list[Box], wires: Wires, depth: int) -> l
         stacked[group] = group[0]
         for position in group:
             result[position] = None
-        result[group[0]] = _stack(sheet, [boxes[position] for position in group], depth)
+        result[group[0]] = _stack(filtered, [boxes[position] for position in group], depth)
     return [box for box in result if box is not None]
 
 
-def _stack(sheet: Sheet, parts: list[Box], depth: int) -> Box:
+def _stack(filtered: FilteredBody, parts: list[Box], depth: int) -> Box:
     def in_counting_order(part: Box) -> list[tuple[int, str]]:
         return [(len(piece) if piece.isdigit() else 0, piece) for piece in _DIGITS.split(part.label)]
 
     first, last = min(parts, key=in_counting_order), max(parts, key=in_counting_order)
-    return group_boxes("stack", f"{first.label} … {last.label}", parts, sheet, depth)
+    return group_boxes("stack", f"{first.label} … {last.label}", parts, filtered, depth)
 
 
-def _candidates(sheet: Sheet, boxes: list[Box], structures: list[int], flow: Flow) -> list[list[int]]:
+def _candidates(filtered: FilteredBody, boxes: list[Box], structures: list[int], flow: Flow) -> list[list[int]]:
     """Groups of boxes whose names differ only in their numbers, and whose ops and inner wiring are equal."""
     kinds = [(_NUMBER.sub("", box.label), box.kind, structures[position]) for position, box in enumerate(boxes)]
 
@@ -62,7 +62,7 @@ def _candidates(sheet: Sheet, boxes: list[Box], structures: list[int], flow: Flo
         groups: dict[Hashable, list[int]] = {}
         for position in positions:
             groups.setdefault(key(position), []).append(position)
-        large = [group for group in groups.values() if _is_enough(sheet, boxes, group)]
+        large = [group for group in groups.values() if _is_enough(filtered, boxes, group)]
         return sorted(large, key=len, reverse=True)[: limits.MOST_STACK_CANDIDATES]
 
     found = []
@@ -75,18 +75,18 @@ def _candidates(sheet: Sheet, boxes: list[Box], structures: list[int], flow: Flo
     return found[: limits.MOST_STACK_CANDIDATES]
 
 
-def _is_enough(sheet: Sheet, boxes: list[Box], group: list[int]) -> bool:
+def _is_enough(filtered: FilteredBody, boxes: list[Box], group: list[int]) -> bool:
     sample = boxes[group[0]]
-    if sample.node is not None and sheet.body.ops[sample.node] in _END_OPS:
+    if sample.node is not None and filtered.body.ops[sample.node] in _END_OPS:
         return len(group) > limits.MOST_ENDS_BESIDE_SECTIONS
     if sample.kind == "call":
-        return len(group) >= limits.FEWEST_STACKED_SCOPES and _call_equal_functions(sheet, boxes, group)
+        return len(group) >= limits.FEWEST_STACKED_SCOPES and _call_equal_functions(filtered, boxes, group)
     return len(group) >= (limits.FEWEST_STACKED_SCOPES if sample.kind == "scope" else limits.FEWEST_STACKED_OPS)
 
 
-def _call_equal_functions(sheet: Sheet, boxes: list[Box], group: list[int]) -> bool:
-    functions = sheet.model.functions
-    called = [sheet.body.callees(boxes[position].members[0]).values() for position in group]
+def _call_equal_functions(filtered: FilteredBody, boxes: list[Box], group: list[int]) -> bool:
+    functions = filtered.model.functions
+    called = [filtered.body.callees(boxes[position].members[0]).values() for position in group]
 
     def outline(name: str) -> Hashable:
         # A SavedModel's signatures have the same ops, and differ only by name.
@@ -95,9 +95,9 @@ def _call_equal_functions(sheet: Sheet, boxes: list[Box], group: list[int]) -> b
     return len({tuple(outline(name) for name in names if name in functions) for names in called}) == 1
 
 
-def _structures(sheet: Sheet, holder: Membership, wires: Wires) -> list[int]:
+def _structures(filtered: FilteredBody, holder: Membership, wires: Wires) -> list[int]:
     """A hash per box, of its ops and of the ops at both ends of each edge inside it."""
-    codes = sheet.body.op_codes.astype(np.uint64)
+    codes = filtered.body.op_codes.astype(np.uint64)
     inner = wires[holder[wires.source] == holder[wires.target]]
     hashes = np.zeros(holder.size, np.uint64)
     np.add.at(hashes, holder.positions, _scramble(codes[holder.nodes]))

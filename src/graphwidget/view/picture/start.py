@@ -13,7 +13,7 @@ from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import FAMILY_TITLES
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, anchor_of
-from graphwidget.view.picture.level import Level
+from graphwidget.view.picture.interior import BoxInterior
 from graphwidget.view.picture.links import BORDER
 from graphwidget.view.picture.messages import Hidden, Options
 from graphwidget.view.picture.name_index import members_of
@@ -48,57 +48,59 @@ def roles_showing(view: View, options: Options, scopes: list[str]) -> list[Role]
 def first_expanded(view: View, options: Options) -> list[str]:
     """Opens the served function or the scope that holds most of the graph, and so on inwards."""
     picture = picture_of(view, options)
-    level, opened, item_count = picture.top, [], len(picture.top.boxes)
+    interior, opened, item_count = picture.top, [], len(picture.top.boxes)
     for depth in range(_MOST_LEVELS_OPENED):
-        box = (_served_call(view, level) if depth == 0 else None) or _dominant_box(level)
-        inside = picture.level(box.scope) if box and box.scope else None
+        box = (_served_call(view, interior) if depth == 0 else None) or _dominant_box(interior)
+        inside = picture.interior(box.scope) if box and box.scope else None
         if box is None or inside is None:
             break
         item_count += len(inside.boxes) - 1
         most = limits.MOST_CALL_ITEMS_AT_START if box.kind == "call" else limits.MOST_ITEMS_AT_START
-        is_bare = depth == 0 and len(level.boxes) <= limits.MOST_ITEMS_IN_BARE_TOP
-        if len(level.boxes) > 1 and (item_count > most or (not is_bare and _is_one_layer(box, level, inside))):
+        is_bare = depth == 0 and len(interior.boxes) <= limits.MOST_ITEMS_IN_BARE_TOP
+        if len(interior.boxes) > 1 and (item_count > most or (not is_bare and _is_one_layer(box, interior, inside))):
             break
         opened.append(box.scope or "")
-        level = inside
+        interior = inside
     return opened
 
 
-def _is_one_layer(box: Box, level: Level, inside: Level) -> bool:
+def _is_one_layer(box: Box, interior: BoxInterior, inside: BoxInterior) -> bool:
     """Whether a scope is a layer beside others, however large: its inside would be detail, not structure."""
     is_structure = any(part.kind == "stack" for part in inside.boxes)
     is_structure |= 2 * sum(part.kind in ("scope", "section") for part in inside.boxes) > len(inside.boxes)
-    return box.kind == "scope" and not is_structure and sum(other.kind == "scope" for other in level.boxes) > 1
+    return box.kind == "scope" and not is_structure and sum(other.kind == "scope" for other in interior.boxes) > 1
 
 
-def _served_call(view: View, level: Level) -> Box | None:
+def _served_call(view: View, interior: BoxInterior) -> Box | None:
     signatures = view.model.meta.signature_def
     keys = sorted((key for key in signatures if not key.startswith("__")), key=lambda key: key != "serving_default")
     served = {output.name.partition(":")[0] for key in keys[:1] for output in signatures[key].outputs.values()}
-    names = level.sheet.body.names
-    return next((box for box in level.boxes if box.callee and names[box.members[0]] in served), None)
+    names = interior.filtered.body.names
+    return next((box for box in interior.boxes if box.callee and names[box.members[0]] in served), None)
 
 
-def _dominant_box(level: Level) -> Box | None:
-    sheet = level.sheet
-    calls = [box for box in level.boxes if box.callee and sheet.body.ops[box.members[0]] in CALL_OPS]
-    scopes = [box for box in level.boxes if box.kind == "scope"]
+def _dominant_box(interior: BoxInterior) -> Box | None:
+    filtered = interior.filtered
+    calls = [box for box in interior.boxes if box.callee and filtered.body.ops[box.members[0]] in CALL_OPS]
+    scopes = [box for box in interior.boxes if box.kind == "scope"]
     if len(calls) == 1 and not scopes:
         return calls[0]
     # A scope that only stores weights can have more nodes than the one that computes with them.
-    computes = ~sheet.body.has_op([*VARIABLE_OPS, "ReadVariableOp", "Identity"])
-    sizes = dict(zip(level.boxes, level.gathered_totals(computes.astype(float)), strict=True))
+    computes = ~filtered.body.has_op([*VARIABLE_OPS, "ReadVariableOp", "Identity"])
+    sizes = dict(zip(interior.boxes, interior.gathered_totals(computes.astype(float)), strict=True))
     least = limits.DOMINANT_SHARE * sum(sizes.values())
     inputs = {
-        at for at, box in enumerate(level.boxes) if box.kind == "op" and sheet.body.ops[box.members[0]] == "Placeholder"
+        at
+        for at, box in enumerate(interior.boxes)
+        if box.kind == "op" and filtered.body.ops[box.members[0]] == "Placeholder"
     }
-    fed = [level.boxes[link.target] for link in level.links if link.source in inputs and link.target != BORDER]
+    fed = [interior.boxes[link.target] for link in interior.links if link.source in inputs and link.target != BORDER]
     # Of two copies of a network, such as a module and its use, the one that takes the inputs is the model.
-    roles = dict(zip(level.boxes, level.roles, strict=True))
+    roles = dict(zip(interior.boxes, interior.roles, strict=True))
     large = [box for box in scopes if sizes[box] >= least and roles[box] == "model"]
     candidates = [box for box in large if box in fed] or large
     if len(candidates) > 1:  # then the one that also holds the weights
-        total = sum(len(box.members) for box in level.boxes)
+        total = sum(len(box.members) for box in interior.boxes)
         candidates = [box for box in candidates if len(box.members) >= limits.DOMINANT_SHARE * total]
     # Twins, such as an online and a target network, start alike.
     return candidates[0] if len(candidates) == 1 else None
@@ -151,8 +153,8 @@ def check_scope(view: View, path: str) -> str:
         check_node(view, anchor)
         return path
     for spelling in (path, path.removesuffix("/")):
-        place, prefix = split_path(view.model, f"{spelling}/")
-        if members_of(place.body, prefix):
+        instance, prefix = split_path(view.model, f"{spelling}/")
+        if members_of(instance.body, prefix):
             return spelling
-    scopes = {name[:slash] for name in place.body.names for slash, letter in enumerate(name) if letter == "/"}
-    raise unknown_name("scope", prefix[:-1], place.body.label, scopes)
+    scopes = {name[:slash] for name in instance.body.names for slash, letter in enumerate(name) if letter == "/"}
+    raise unknown_name("scope", prefix[:-1], instance.body.label, scopes)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.view.protocol import Empty, request
-from graphwidget.view.running.desk import Desk
+from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.fields import Field
 from graphwidget.view.running.job import Job
 from graphwidget.view.running.messages import (
@@ -21,25 +21,27 @@ MOST_ROUNDS = 1_000_000
 
 @request("start_run", slow=True)
 def start_run(view: View, query: StartQuery) -> Started:
-    desk, host, rounds = view.part(Desk), view.host, int(query["rounds"])
+    controller, host, rounds = view.part(RunController), view.host, int(query["rounds"])
     if not 1 <= rounds <= MOST_ROUNDS:
         raise GraphError(f"A run can repeat from 1 to {MOST_ROUNDS:,} times.")
-    with desk.lock:
-        if desk.job and desk.job.state == "running":
+    with controller.lock:
+        if controller.job and controller.job.state == "running":
             raise GraphError("A run is in progress. Cancel it, or wait for it to end.")
         plot = query["plot"] if rounds > 1 else None
         typed = {name: text for name, text in query["texts"].items() if text.strip()}
-        plan = desk.plan(query, plot)
+        plan = controller.plan(query, plot)
         fields = [*plan.required, *(field for field in plan.optional if field.name in typed)]
         texts = {field.name: query["texts"].get(field.name, field.starting_text(host.feeds)) for field in fields}
-        verdicts = {field.name: judge(field, texts[field.name], desk.sources) for field in fields}
+        verdicts = {field.name: judge(field, texts[field.name], controller.sources) for field in fields}
         values = {name: value for name, (value, _) in verdicts.items() if value is not None}
         if len(values) < len(fields):
             return {"status": None, "refusals": {name: verdicts[name][1] for name in verdicts if name not in values}}
         host.publish(feeds={**host.feeds, **values})
-        desk.run_count += 1
+        controller.run_count += 1
         fetches = [plan.fetch, *([plot] if plot else [])]
-        job = desk.job = Job(desk.run_count, host.runner, fetches, texts, rounds, len(plan.survey.all_tasks))
+        job = controller.job = Job(
+            controller.run_count, host.runner, fetches, texts, rounds, len(plan.requirements.all_tasks)
+        )
         started = job.status()
 
     def report() -> None:
@@ -71,16 +73,16 @@ def _following(view: View, fields: list[Field], values: dict[str, Array]) -> Cal
 
 @request("cancel_run")
 def cancel_run(view: View, query: Empty) -> Empty:
-    view.part(Desk).close()
+    view.part(RunController).close()
     return {}
 
 
 @request("reset_session", slow=True)
 def reset_session(view: View, query: Empty) -> Empty:
-    desk = view.part(Desk)
-    desk.close()
+    controller = view.part(RunController)
+    controller.close()
     view.host.runner.reset()
-    desk.job = None
+    controller.job = None
     view.host.publish(results={})
     view.host.emit("reset", {})
     return {}
@@ -88,5 +90,5 @@ def reset_session(view: View, query: Empty) -> Empty:
 
 @request("last_run")
 def last_run(view: View, query: Empty) -> LastRun:
-    job = view.part(Desk).job
+    job = view.part(RunController).job
     return {"status": job.status() if job else None}

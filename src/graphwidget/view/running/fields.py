@@ -16,7 +16,7 @@ from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import Shape
 from graphwidget.runtime.feeds import convert, declared_shape, fed_dtype
-from graphwidget.runtime.pruning import Spot
+from graphwidget.runtime.pruning import GraphElement
 from graphwidget.view.running.literals import parse_literal
 from graphwidget.view.running.starting_values import likely_sizes, starting_text
 from graphwidget.view.running.uploads import read_upload
@@ -41,14 +41,16 @@ class Sources:
 
 
 class Field:
-    def __init__(self, model: Model, spot: Spot) -> None:
-        self.spot = spot
-        self.name = spot.path
-        self.dtype = fed_dtype(spot)
-        self._declared = declared_shape(spot)
-        inferred = None if spot.op == "VarHandleOp" else shape_of(model, spot.place, spot.node, spot.port or 0)
+    def __init__(self, model: Model, element: GraphElement) -> None:
+        self.element = element
+        self.name = element.path
+        self.dtype = fed_dtype(element)
+        self._declared = declared_shape(element)
+        inferred = (
+            None if element.op == "VarHandleOp" else shape_of(model, element.instance, element.node, element.port or 0)
+        )
         self.shape: Shape = self._declared if inferred is None else inferred
-        self._sizes = likely_sizes(model, spot, self.shape)
+        self._sizes = likely_sizes(model, element, self.shape)
 
     def starting_text(self, presets: Mapping[str, Any]) -> str:
         if self.name in presets:
@@ -56,7 +58,7 @@ class Field:
                 return spell(self.fit(presets[self.name]))
             except (ValueError, GraphError):
                 return spell(presets[self.name])  # a run says why it does not fit
-        return starting_text(self.spot, self.dtype or "float32", self._sizes)
+        return starting_text(self.element, self.dtype or "float32", self._sizes)
 
     def read(self, text: str, sources: Sources) -> tuple[Array, str]:
         """The value, and a note on where it came from. Raises ValueError with the reason if it does not fit."""

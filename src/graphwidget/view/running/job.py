@@ -153,8 +153,8 @@ class Job:
                 self._keep(name, result.copy())
 
     def _keep(self, name: str, value: Array) -> None:
-        place, node, port = find_node(self._runner.model, name)
-        self.recording.note(place, node, port or 0, value)
+        instance, node, port = find_node(self._runner.model, name)
+        self.recording.note(instance, node, port or 0, value)
 
     def _extend_curve(self, value: Array | None, is_last: bool) -> None:
         is_due = is_last or (self._rounds_done - 1) % self._curve_stride == 0

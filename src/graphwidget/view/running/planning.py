@@ -7,9 +7,9 @@ import numpy as np
 
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Mask
-from graphwidget.model.paths import Place, find_node
-from graphwidget.runtime.pruning import Spot, Task
-from graphwidget.runtime.survey import Survey
+from graphwidget.model.paths import BodyInstance, find_node
+from graphwidget.runtime.pruning import GraphElement, Task
+from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.view.running.fields import Field
 from graphwidget.view.view import View
 
@@ -24,49 +24,51 @@ class Plan:
     required: list[Field]
     optional: list[Field]
     """They have a value of their own unless they are fed."""
-    survey: Survey
+    requirements: RunRequirements
     """With all that is required fed."""
 
-    def nodes_in(self, place: Place) -> Mask:
+    def nodes_in(self, instance: BodyInstance) -> Mask:
         """The nodes that would run, and those that are fed."""
-        chosen = np.zeros(len(place.body), bool)
-        spots: list[Task | Spot] = [
-            *self.survey.all_tasks,
-            *(field.spot for field in self.required),
-            *self.survey.fetches,
+        chosen = np.zeros(len(instance.body), bool)
+        elements: list[Task | GraphElement] = [
+            *self.requirements.all_tasks,
+            *(field.element for field in self.required),
+            *self.requirements.fetches,
         ]
-        for spot in spots:
-            inner, node = spot.place, spot.node
-            while inner.prefix != place.prefix and inner.caller:
+        for element in elements:
+            inner, node = element.instance, element.node
+            while inner.prefix != instance.prefix and inner.caller:
                 inner, node, _ = inner.caller
-            if inner.prefix == place.prefix:
+            if inner.prefix == instance.prefix:
                 chosen[node] = True
         return chosen
 
 
 def fetch_of(view: View, path: str) -> str:
-    place, node, port = find_node(view.model, path)
-    dtypes = place.body.output_dtypes(node)
+    instance, node, port = find_node(view.model, path)
+    dtypes = instance.body.output_dtypes(node)
     has_value = bool(dtypes) and dtypes[port or 0] not in _HANDLES
-    return f"{place.path(node)}:{port or 0}" if has_value else place.path(node)
+    return f"{instance.path(node)}:{port or 0}" if has_value else instance.path(node)
 
 
 def make_plan(view: View, path: str, fed: Collection[str], also: str | None = None) -> Plan:
     """`fed` are tensors that have values, needed or not. `also` is fetched in the same run."""
     runner, fetch = view.host.runner, fetch_of(view, path)
     fetches = [fetch, *([also] if also else [])]
-    place, node, _ = find_node(view.model, fetch)
+    instance, node, _ = find_node(view.model, fetch)
     # Feeding the very tensor that is asked for would only echo it.
-    offered = [name for name in dict.fromkeys(fed) if name != fetch or place.body.ops[node] in _PLACEHOLDER_OPS]
-    survey = runner.survey(fetches, offered)
-    spots = [*_used_feeds(survey, offered), *survey.missing_feeds]
-    if survey.missing_feeds:
-        survey = runner.survey(fetches, [spot.path for spot in spots])
-    required = [Field(view.model, spot) for spot in sorted(spots, key=lambda spot: (spot.node, spot.port))]
-    return Plan(fetch, required, [Field(view.model, spot) for spot in survey.optional_feeds], survey)
+    offered = [name for name in dict.fromkeys(fed) if name != fetch or instance.body.ops[node] in _PLACEHOLDER_OPS]
+    requirements = runner.requirements(fetches, offered)
+    elements = [*_used_feeds(requirements, offered), *requirements.missing_feeds]
+    if requirements.missing_feeds:
+        requirements = runner.requirements(fetches, [element.path for element in elements])
+    required = [
+        Field(view.model, element) for element in sorted(elements, key=lambda element: (element.node, element.port))
+    ]
+    return Plan(fetch, required, [Field(view.model, element) for element in requirements.optional_feeds], requirements)
 
 
-def _used_feeds(survey: Survey, offered: Collection[str]) -> list[Spot]:
-    pruned = survey.pruned
+def _used_feeds(requirements: RunRequirements, offered: Collection[str]) -> list[GraphElement]:
+    pruned = requirements.pruned
     used = {source for task in pruned.tasks for source, _ in task.inputs} | {task for task, _ in pruned.fetches}
-    return [spot for spot, task in pruned.feeds if task in used and spot.path in offered]
+    return [element for element, task in pruned.feeds if task in used and element.path in offered]

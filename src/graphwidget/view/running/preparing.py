@@ -5,12 +5,12 @@ from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.paths import find_node
 from graphwidget.model.tensors import shape_text
-from graphwidget.runtime.pruning import PLACEHOLDER_OPS, Spot
+from graphwidget.runtime.pruning import PLACEHOLDER_OPS, GraphElement
 from graphwidget.view.picture.marks import tone_marks
 from graphwidget.view.picture.messages import Marks
-from graphwidget.view.picture.picture import level_of
+from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import Empty, request
-from graphwidget.view.running.desk import Desk
+from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.fields import UPLOADED, Field, Sources, is_feedable
 from graphwidget.view.running.messages import (
     FeedChoices,
@@ -31,9 +31,9 @@ _MOST_UPLOADS = 16
 
 @request("run_plan", slow=True)
 def run_plan(view: View, query: PlanQuery) -> RunPlan:
-    plan = view.part(Desk).plan(query)
-    place, node, _ = find_node(view.model, plan.fetch)
-    endpoints, error = find_endpoints(view.model), plan.survey.error
+    plan = view.part(RunController).plan(query)
+    instance, node, _ = find_node(view.model, plan.fetch)
+    endpoints, error = find_endpoints(view.model), plan.requirements.error
 
     def describe(field: Field, optional: bool) -> FeedField:
         was_chosen = field.name in query["fed"] or field.name in view.host.feeds
@@ -42,13 +42,13 @@ def run_plan(view: View, query: PlanQuery) -> RunPlan:
             "type": f"{field.dtype or 'any dtype'} {shape_text(field.shape)}",
             "text": "" if optional else field.starting_text(view.host.feeds),
             "optional": optional,
-            "removable": was_chosen and field.spot.op not in PLACEHOLDER_OPS,
+            "removable": was_chosen and field.element.op not in PLACEHOLDER_OPS,
         }
 
     return {
         "fetch": plan.fetch,
-        "outputs": [f"{place.path(node)}:{port}" for port in range(len(place.body.output_dtypes(node)))],
-        "node_count": len(plan.survey.all_tasks),
+        "outputs": [f"{instance.path(node)}:{port}" for port in range(len(instance.body.output_dtypes(node)))],
+        "node_count": len(plan.requirements.all_tasks),
         "fields": [describe(field, False) for field in plan.required]
         + [describe(each, True) for each in plan.optional],
         "obstacle": {"path": error.node, "text": str(error)} if error else None,
@@ -58,21 +58,21 @@ def run_plan(view: View, query: PlanQuery) -> RunPlan:
 
 @request("run_plan_marks", slow=True)
 def run_plan_marks(view: View, query: PlanMarksQuery) -> Marks:
-    level = level_of(view, query)
-    if level is None:
+    interior = interior_of(view, query)
+    if interior is None:
         return {}
-    return tone_marks(level, view.part(Desk).plan(query).nodes_in(level.sheet.place), None, "dim")
+    return tone_marks(interior, view.part(RunController).plan(query).nodes_in(interior.filtered.instance), None, "dim")
 
 
 @request("feed_choices", slow=True)
 def feed_choices(view: View, query: PlanQuery) -> FeedChoices:
     """The tensors upstream that could be fed, nearest first, and the notebook's variables."""
-    plan = view.part(Desk).plan(query)
+    plan = view.part(RunController).plan(query)
     tensors = (
         f"{task.path}:{port}"
-        for task in sorted(plan.survey.pruned.tasks, key=lambda task: -task.node)
-        if not task.place.prefix and task.op != "Const"
-        for port, dtype in enumerate(task.place.body.output_dtypes(task.node))
+        for task in sorted(plan.requirements.pruned.tasks, key=lambda task: -task.node)
+        if not task.instance.prefix and task.op != "Const"
+        for port, dtype in enumerate(task.instance.body.output_dtypes(task.node))
         if dtype not in ("resource", "variant")
     )
     variables = [name for name, value in list(view.host.namespace.items()) if is_feedable(name, value)]
@@ -92,14 +92,16 @@ def judge(field: Field, text: str, sources: Sources) -> tuple[Array | None, Feed
 
 @request("check_feed", slow=True)
 def check_feed(view: View, query: FeedText) -> FeedVerdict:
-    place, node, port = find_node(view.model, query["name"])
-    return judge(Field(view.model, Spot(place, node, port or 0)), query["text"], view.part(Desk).sources)[1]
+    instance, node, port = find_node(view.model, query["name"])
+    return judge(
+        Field(view.model, GraphElement(instance, node, port or 0)), query["text"], view.part(RunController).sources
+    )[1]
 
 
 @request("upload_feed")
 def upload_feed(view: View, query: Upload) -> FeedText:
     """Gives the text that stands for the file in a field."""
-    content, uploads = b"".join(query.get("buffers", [])), view.part(Desk).uploads
+    content, uploads = b"".join(query.get("buffers", [])), view.part(RunController).uploads
     if len(content) > MOST_UPLOAD_BYTES:
         raise GraphError(f"An upload can have {MOST_UPLOAD_BYTES:,} bytes. Load the file in Python and name it here.")
     text = UPLOADED + query["filename"].strip()

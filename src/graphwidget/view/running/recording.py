@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphwidget.model.dtypes import Array, dtype_of
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.runtime.observer import Step
 
 MOST_KEPT_BYTES = 256_000_000
@@ -28,7 +28,7 @@ Held = Kept | str | None
 
 @dataclass(frozen=True, slots=True)
 class KeptStep:
-    place: Place
+    instance: BodyInstance
     node: int
     frame: str
     iteration: int
@@ -64,21 +64,21 @@ class Recording:
         self.steps: list[KeptStep] = []
         self.step_count = 0
         self.visits: dict[str, dict[int, Visit]] = {}
-        """By the prefix of the place, and then by node."""
+        """By the prefix of the instance, and then by node."""
         self._kept: dict[int, Kept] = {}
         self._bytes = 0
 
     def __call__(self, step: Step) -> None:
         if step.waiting:
             return
-        visit = self._visit(step.place, step.node)
+        visit = self._visit(step.instance, step.node)
         self.step_count += 1
         visit.seconds += step.seconds
         visit.runs += not step.dead
         if len(self.steps) < MOST_STEPS:
             inputs, outputs = ([self._hold(value) for value in side] for side in (step.inputs, step.outputs))
             changes = [(name, self._hold(before), self._hold(after)) for name, before, after in step.assignments]
-            kept = KeptStep(step.place, step.node, step.frame, step.iteration, step.dead, inputs, outputs, changes)
+            kept = KeptStep(step.instance, step.node, step.frame, step.iteration, step.dead, inputs, outputs, changes)
             self.steps.append(kept)
             visit.outputs = _latest(visit.outputs, outputs)
         elif not step.dead:
@@ -87,19 +87,19 @@ class Recording:
             visit.outputs = _latest(visit.outputs, [self._hold(value, shared=False) for value in step.outputs])
             visit.own_bytes = self._bytes - before
 
-    def note(self, place: Place, node: int, port: int, value: Array) -> None:
+    def note(self, instance: BodyInstance, node: int, port: int, value: Array) -> None:
         """Keeps a feed or a result, whatever its size."""
-        visit = self._visit(place, node)
+        visit = self._visit(instance, node)
         visit.runs = visit.runs or 1
         visit.outputs = [*visit.outputs, *[None] * (port + 1 - len(visit.outputs))]
         visit.outputs[port] = Kept(dtype_of(value), value.shape, value)
 
-    def output(self, place: Place, node: int, port: int) -> Held:
-        visit = self.visits.get(place.prefix, {}).get(node)
+    def output(self, instance: BodyInstance, node: int, port: int) -> Held:
+        visit = self.visits.get(instance.prefix, {}).get(node)
         return visit.outputs[port] if visit and 0 <= port < len(visit.outputs) else None
 
-    def _visit(self, place: Place, node: int) -> Visit:
-        visits = self.visits.setdefault(place.prefix, {})
+    def _visit(self, instance: BodyInstance, node: int) -> Visit:
+        visits = self.visits.setdefault(instance.prefix, {})
         if node not in visits:
             visits[node] = Visit(self.step_count)
         return visits[node]
@@ -144,10 +144,10 @@ class NanFinder:
         if self.path is None and not step.waiting:
             fault = max(map(_fault_of, [*step.outputs, *(after for _, _, after in step.assignments)]), default=0)
             # A constant infinity is a bound or a mask, and meant.
-            if fault > (step.place.body.ops[step.node] == "Const") and fault > max(
+            if fault > (step.instance.body.ops[step.node] == "Const") and fault > max(
                 map(_fault_of, step.inputs), default=0
             ):
-                self._found(step.place.path(step.node), fault)
+                self._found(step.instance.path(step.node), fault)
 
     def check_feed(self, name: str, value: Array) -> None:
         if self.path is None and (fault := _fault_of(value)):

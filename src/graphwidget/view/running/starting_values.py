@@ -9,28 +9,28 @@ from graphwidget.analysis.endpoints.dropout import value_without_dropout
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import Shape
-from graphwidget.runtime.pruning import Spot
+from graphwidget.runtime.pruning import GraphElement
 
 _OPEN_SIZE = 32  # for an unknown length or image side: large enough for most windows, and quick to run
 _LEARNING_RATE = 0.01
 
 
-def likely_sizes(model: Model, spot: Spot, shape: Shape) -> tuple[int, ...]:
+def likely_sizes(model: Model, element: GraphElement, shape: Shape) -> tuple[int, ...]:
     """Fills in what the shape leaves open. Old files often give no shape at all, so the consumers are asked."""
     if shape is None:
-        users = spot.place.body.edges.consumers[spot.node]
-        shape = next(filter(None, (_shape_taken_by(model, spot, user) for user in users)), ())
+        users = element.instance.body.edges.consumers[element.node]
+        shape = next(filter(None, (_shape_taken_by(model, element, user) for user in users)), ())
     return tuple((_OPEN_SIZE if axis else 1) if size is None else size for axis, size in enumerate(shape))
 
 
-def _shape_taken_by(model: Model, spot: Spot, user: int) -> Shape:
-    place, body = spot.place, spot.place.body
+def _shape_taken_by(model: Model, element: GraphElement, user: int) -> Shape:
+    instance, body = element.instance, element.instance.body
     op, inputs = body.ops[user], body.edges.data_inputs(user)
-    if len(inputs) < 2 or inputs[0] != (spot.node, spot.port):
+    if len(inputs) < 2 or inputs[0] != (element.node, element.port):
         return None
     if op.startswith("ParseExample"):
         return (None,)
-    other = shape_of(model, place, *((user, 0) if op == "Reshape" else inputs[1])) or ()
+    other = shape_of(model, instance, *((user, 0) if op == "Reshape" else inputs[1])) or ()
     if op == "Reshape" and other:
         return None, math.prod(size or 1 for size in other[1:])
     if op == "MatMul" and len(other) == 2:
@@ -42,9 +42,9 @@ def _shape_taken_by(model: Model, spot: Spot, user: int) -> Shape:
     return None
 
 
-def starting_text(spot: Spot, dtype: str, sizes: tuple[int, ...]) -> str:
-    body = spot.place.body
-    users = [body.ops[user] for user in body.edges.consumers[spot.node]]
+def starting_text(element: GraphElement, dtype: str, sizes: tuple[int, ...]) -> str:
+    body = element.instance.body
+    users = [body.ops[user] for user in body.edges.consumers[element.node]]
     if dtype == "string":
         # No bytes at all are a valid tf.Example.
         text = "" if any(op.startswith("Parse") for op in users) else "text"
@@ -54,6 +54,6 @@ def starting_text(spot: Spot, dtype: str, sizes: tuple[int, ...]) -> str:
         return f"{kind}({', '.join(map(str, sizes))})"
     if dtype == "bool" or "int" in dtype:
         return "false" if dtype == "bool" else "1"
-    if (neutral := value_without_dropout(body, spot.node)) is not None:
+    if (neutral := value_without_dropout(body, element.node)) is not None:
         return str(neutral)
     return str(_LEARNING_RATE if any("Apply" in op for op in users) else 1.0)

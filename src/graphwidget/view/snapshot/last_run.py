@@ -9,9 +9,9 @@ from graphwidget.errors import UnknownNameError
 from graphwidget.model.paths import find_node
 from graphwidget.view.dispatch import outcome_of
 from graphwidget.view.picture.messages import ScopeQuery
-from graphwidget.view.running.aftermath import recordable_queries
-from graphwidget.view.running.desk import Desk
+from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.job import Job
+from graphwidget.view.running.results import recordable_queries
 from graphwidget.view.snapshot.withholding import Withholding
 from graphwidget.view.view import View
 
@@ -23,28 +23,28 @@ _FIRST_QUERIES = 12
 
 
 def ended_job(view: View) -> Job | None:
-    job = view.part(Desk).job
+    job = view.part(RunController).job
     return job if job and job.state != "running" else None
 
 
 def run_answers(view: View, job: Job, scopes: list[ScopeQuery], *, weights: bool) -> Iterator[Answer]:
     """The most useful first. `view` must be the snapshot's own, since it is given a copy of the job."""
-    desk = view.part(Desk)
-    desk.job = copy.copy(job)
+    controller = view.part(RunController)
+    controller.job = copy.copy(job)
     withholding = None
     if not weights:
         fed = (find_node(view.model, name) for name in job.status()["feeds"])
-        withholding = Withholding(job.recording, {(place.prefix, node) for place, node, _ in fed})
-        desk.job.recording = withholding.recording()
+        withholding = Withholding(job.recording, {(instance.prefix, node) for instance, node, _ in fed})
+        controller.job.recording = withholding.recording()
 
     def is_withheld(tensor: str | None) -> bool:
         if withholding is None or tensor is None:
             return False
         try:
-            place, node, port = find_node(view.model, tensor)
+            instance, node, port = find_node(view.model, tensor)
         except UnknownNameError:  # a function's result has a step with a value, but is no tensor
             return False
-        return withholding.hides((place.prefix, node), job.recording.output(place, node, port or 0))
+        return withholding.hides((instance.prefix, node), job.recording.output(instance, node, port or 0))
 
     queries = recordable_queries(view)
     marks = (("run_scope", {**scope, "run": job.number}) for scope in scopes)
@@ -58,4 +58,4 @@ def run_answers(view: View, job: Job, scopes: list[ScopeQuery], *, weights: bool
                 is_partial = not weights and name in ("run_steps", "run_scope")
                 yield name, query, outcome_of(view, name, query) | {"partial": is_partial}
     finally:
-        desk.job = None
+        controller.job = None

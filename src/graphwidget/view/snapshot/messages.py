@@ -13,7 +13,7 @@ class RecordedOutcome(TypedDict, total=False):
     """Weights are left out of it, so a kernel's reply is better."""
 
 
-class PlaceIndex(TypedDict):
+class InstanceIndex(TypedDict):
     """The nodes of the main graph, or of a function at one call site. Lists have one item per node."""
 
     prefix: str
@@ -29,7 +29,7 @@ class PlaceIndex(TypedDict):
 
 
 class NameIndex(TypedDict):
-    places: list[PlaceIndex]
+    places: list[InstanceIndex]
     attrs: list[tuple[str, str | None]]
     """Name and value. A tensor's value cannot be searched for."""
     roles: list[Role]
@@ -43,7 +43,7 @@ class PictureIndex(TypedDict):
     spots: list[Location | Hidden | None]
     """Each different answer, with no `node`."""
     nodes: list[int]
-    """A position in `spots` for each node of the name index, place after place."""
+    """A position in `spots` for each node of the name index, instance after instance."""
     scopes: list[tuple[str, int]]
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from graphwidget.analysis.roles import ROLES, Role, node_roles
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place, first_places
-from graphwidget.view.snapshot.messages import NameIndex, PlaceIndex
+from graphwidget.model.paths import BodyInstance, first_instances
+from graphwidget.view.snapshot.messages import InstanceIndex, NameIndex
 
 MOST_REPEATED_NODES = 3000
 """Call sites multiply with depth, and never end in a recursive function."""
@@ -20,22 +20,22 @@ def node_total(model: Model) -> int:
     return model.body.size + sum(len(function.node_def) for function in model.graph_def.library.function)
 
 
-def covered_places(model: Model) -> list[Place]:
+def covered_instances(model: Model) -> list[BodyInstance]:
     """Every function at one call site, and then at further ones, outermost first, up to a limit."""
-    places = first_places(model)
-    known, budget = {place.prefix for place in places}, MOST_REPEATED_NODES
-    for place in places:
-        for called in _called_places(model, place):
+    instances = first_instances(model)
+    known, budget = {instance.prefix for instance in instances}, MOST_REPEATED_NODES
+    for instance in instances:
+        for called in _called_instances(model, instance):
             size = len(called.body) + 1
             if called.prefix not in known and size <= budget and len(called.prefix) <= _MOST_REPEATED_CHARACTERS:
                 budget -= size
-                places.append(called)
-    return places
+                instances.append(called)
+    return instances
 
 
-def _called_places(model: Model, place: Place) -> Iterator[Place]:
-    for node in range(place.body.size if model.functions else 0):
-        yield from filter(None, (place.enter(model, node, attr) for attr in place.body.callees(node)))
+def _called_instances(model: Model, instance: BodyInstance) -> Iterator[BodyInstance]:
+    for node in range(instance.body.size if model.functions else 0):
+        yield from filter(None, (instance.enter(model, node, attr) for attr in instance.body.callees(node)))
 
 
 def present_roles(model: Model) -> list[Role]:
@@ -63,16 +63,20 @@ class _AttrTable:
         return found
 
 
-def name_index(model: Model, places: list[Place], pace: Callable[[], None]) -> NameIndex:
-    searched, table = {place.prefix for place in first_places(model)}, _AttrTable()
-    indexes = [_place_index(model, place, table if place.prefix in searched else None, pace) for place in places]
+def name_index(model: Model, instances: list[BodyInstance], pace: Callable[[], None]) -> NameIndex:
+    searched, table = {instance.prefix for instance in first_instances(model)}, _AttrTable()
+    indexes = [
+        _instance_index(model, instance, table if instance.prefix in searched else None, pace) for instance in instances
+    ]
     return {"places": indexes, "attrs": table.rows, "roles": present_roles(model)}
 
 
-def _place_index(model: Model, place: Place, table: _AttrTable | None, pace: Callable[[], None]) -> PlaceIndex:
-    body = place.body
-    index: PlaceIndex = {
-        "prefix": place.prefix,
+def _instance_index(
+    model: Model, instance: BodyInstance, table: _AttrTable | None, pace: Callable[[], None]
+) -> InstanceIndex:
+    body = instance.body
+    index: InstanceIndex = {
+        "prefix": instance.prefix,
         "searched": table is not None,
         "names": body.names,
         "ops": body.ops,

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from graphwidget.analysis.roles import Role
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.view.dispatch import outcome_of
 from graphwidget.view.panels.recording import panel_requests
 from graphwidget.view.picture.messages import Options, ScopeQuery
@@ -14,7 +14,7 @@ from graphwidget.view.running.job import Job
 from graphwidget.view.settings import ROLE_VIEWS, Colouring
 from graphwidget.view.snapshot.last_run import run_answers
 from graphwidget.view.snapshot.locations import Tour, name_scopes
-from graphwidget.view.snapshot.names import covered_places, name_index, present_roles
+from graphwidget.view.snapshot.names import covered_instances, name_index, present_roles
 from graphwidget.view.snapshot.packing import Packer
 from graphwidget.view.view import View
 
@@ -37,12 +37,12 @@ class Recorder:
         self._record(packer, [("landmarks", {})])
         self._record_scopes(packer, self._tours)
         pictures = [tour.index(self._scope_paths) for tour in self._tours]
-        return packer.finish(pictures, name_index(self._view.model, self._places, self._pace))
+        return packer.finish(pictures, name_index(self._view.model, self._instances, self._pace))
 
     def details(self) -> str:
         packer = Packer()
         # Nodes with the same op have much the same replies, which compress best side by side.
-        by_op = ((op, place.path(node)) for place in self._places for node, op in enumerate(place.body.ops))
+        by_op = ((op, instance.path(node)) for instance in self._instances for node, op in enumerate(instance.body.ops))
         nodes = [path for _, path in sorted(by_op)]
         scopes = _by_path(self._tours)
         self._record(packer, panel_requests(self._view, nodes, scopes, weights=self._weights))
@@ -75,8 +75,8 @@ class Recorder:
         return present_roles(self._view.model)
 
     @cached_property
-    def _places(self) -> list[Place]:
-        return covered_places(self._view.model)
+    def _instances(self) -> list[BodyInstance]:
+        return covered_instances(self._view.model)
 
     @cached_property
     def _tours(self) -> list[Tour]:
@@ -86,10 +86,10 @@ class Recorder:
     @cached_property
     def _scope_paths(self) -> list[str]:
         drawn = (path for tour in self._tours for path in tour.paths if path)
-        return list(dict.fromkeys([*name_scopes(self._places), *drawn]))
+        return list(dict.fromkeys([*name_scopes(self._instances), *drawn]))
 
     def _tour(self, options: Options) -> Tour:
-        return Tour(picture_of(self._view, options), options, self._places, self._pace)
+        return Tour(picture_of(self._view, options), options, self._instances, self._pace)
 
     def _record_scopes(self, packer: Packer, tours: list[Tour]) -> None:
         for query in _by_path(tours):

@@ -52,11 +52,11 @@ class _Marks:
 
 
 def _key(step: KeptStep) -> NodeKey:
-    return step.place.prefix, step.node
+    return step.instance.prefix, step.node
 
 
 def _inputs(step: KeptStep) -> list[tuple[NodeKey | None, Held]]:
-    sources = [(step.place.prefix, node) for node, _ in step.place.body.edges.data_inputs(step.node)]
+    sources = [(step.instance.prefix, node) for node, _ in step.instance.body.edges.data_inputs(step.node)]
     return [(sources[slot] if slot < len(sources) else None, held) for slot, held in enumerate(step.inputs)]
 
 
@@ -78,12 +78,12 @@ class Withholding:
     def _mark_assigned(self, step: KeptStep) -> None:
         for _, before, after in step.assignments:
             self._weights.add(None, [before, after])
-            if step.place.body.ops[step.node] in ("Assign", "AssignVariableOp"):
+            if step.instance.body.ops[step.node] in ("Assign", "AssignVariableOp"):
                 for source, held in _inputs(step)[1:]:
                     self._weights.add(source, [held])
 
     def _gives_weights(self, step: KeptStep, is_fed: bool) -> bool:
-        op = step.place.body.ops[step.node]
+        op = step.instance.body.ops[step.node]
         family = known.family if (known := all_ops().get(op)) else None
         if op in _SHAPE_OPS or op in _STATE_TESTS:
             return False
@@ -92,7 +92,7 @@ class Withholding:
         largest = max(map(_size, step.outputs), default=0)
         if op in ("Const", "HostConst"):
             return largest > MOST_ELEMENTS_PRINTED
-        if step.place.body.callees(step.node):  # its results were judged inside it
+        if step.instance.body.callees(step.node):  # its results were judged inside it
             return any(self._weights.has(None, held) for held in step.outputs)
         weights = [held for source, held in _inputs(step) if self._is_weight(source, held)]
         if family not in _COMPUTING_FAMILIES or op in _COPYING_OPS:

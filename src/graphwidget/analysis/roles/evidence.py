@@ -25,7 +25,7 @@ _INIT_KEYS = (
 _RESTORE_STEPS = words.ASSIGNS | {"Identity", "NoOp", "Reshape", "Cast", "LookupTableImport", "LookupTableImportV2"}
 
 
-class Landmarks:
+class RoleEvidence:
     def __init__(self, model: Model, body: Body) -> None:
         self._model = model
         self.body = body

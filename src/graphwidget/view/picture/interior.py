@@ -13,11 +13,11 @@ from graphwidget.analysis.roles import ROLES, Role
 from graphwidget.model.edges import Indices
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, split_by_name
+from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.flow import Flow, Membership
 from graphwidget.view.picture.initial_values import absorb_initial_values
 from graphwidget.view.picture.links import BORDER, Link, mark_hubs, merge_wires
 from graphwidget.view.picture.sections import cut_into_sections
-from graphwidget.view.picture.sheet import Sheet
 from graphwidget.view.picture.stacks import stack_repeats
 from graphwidget.view.picture.wires import Crossing, Wires, no_crossing
 
@@ -26,19 +26,19 @@ from graphwidget.view.picture.wires import Crossing, Wires, no_crossing
 class Contents:
     """What a box holds, before it is arranged."""
 
-    sheet: Sheet
+    filtered: FilteredBody
     box: Box
     inner: Wires
     entering: Crossing
     leaving: Crossing
     depth: int = 0
-    """How many boxes of its sheet are around it."""
+    """How many boxes of its body are around it."""
 
 
-class Level:
+class BoxInterior:
     def __init__(self, contents: Contents) -> None:
         self.contents = contents
-        self.sheet = contents.sheet
+        self.filtered = contents.filtered
         self.boxes = _arrange(contents)
         self._holder = Membership(self.boxes)
         inner, entering, leaving = contents.inner, contents.entering, contents.leaving
@@ -52,13 +52,13 @@ class Level:
         gates = np.concatenate([np.zeros_like(sources[across]), entering.gates, leaving.gates])
         is_op = np.array([box.kind in ("op", "ghost", "call") for box in self.boxes] + [False])
         self.links, self._link_of = merge_wires(self._wires, self._sources, self._targets, gates, is_op[self._sources])
-        if self.sheet.options["fold"]:
+        if self.filtered.options["fold"]:
             mark_hubs(self.links, self.roles)
 
     @cached_property
     def roles(self) -> list[Role]:
         """The role of each box's own node, or else the commonest inside it."""
-        roles = self.sheet.roles
+        roles = self.filtered.roles
         return [
             ROLES[np.bincount(roles[box.members]).argmax() if box.node is None else roles[box.node]]
             for box in self.boxes
@@ -68,8 +68,8 @@ class Level:
         return int(self._holder[np.array([node], np.int32)][0])
 
     def totals(self, values: NDArray[np.generic]) -> list[float]:
-        """Sums a number per node of the sheet into one per box."""
-        return self.gathered_totals(self.sheet.gathered(values))
+        """Sums a number per node of the body into one per box."""
+        return self.gathered_totals(self.filtered.gathered(values))
 
     def gathered_totals(self, values: NDArray[np.float64]) -> list[float]:
         totals: list[float] = np.bincount(self._holder.positions, values[self._holder.nodes], len(self.boxes)).tolist()
@@ -86,7 +86,7 @@ class Level:
         sources, targets = self._inner_holders
         entering, leaving = self._targets == position, self._sources == position
         return Contents(
-            self.sheet,
+            self.filtered,
             box,
             self.contents.inner[(sources == position) & (targets == position)],
             Crossing(self._wires[entering], self._gates[1][entering]),
@@ -95,16 +95,16 @@ class Level:
         )
 
 
-class CallLevel(Level):
+class CallInterior(BoxInterior):
     """The inside of a node that uses several functions, such as a loop's condition and body."""
 
     def __init__(self, contents: Contents) -> None:
         self.contents = contents
-        self.sheet = contents.sheet
+        self.filtered = contents.filtered
         (node,) = contents.box.members
-        path = self.sheet.place.path(node)
+        path = self.filtered.instance.path(node)
         self.boxes = [
-            Box("call", attr, [node], scope=f"{path}:{attr}", callee=attr) for attr in self.sheet.callees(node)
+            Box("call", attr, [node], scope=f"{path}:{attr}", callee=attr) for attr in self.filtered.callees(node)
         ]
         self.links = []
         for position, box in enumerate(self.boxes):
@@ -146,18 +146,18 @@ def _uncollected() -> Iterator[None]:
 
 @_uncollected()
 def _arrange(contents: Contents) -> list[Box]:
-    sheet, box, wires = contents.sheet, contents.box, contents.inner
-    fold = sheet.options["fold"]
+    filtered, box, wires = contents.filtered, contents.box, contents.inner
+    fold = filtered.options["fold"]
     boxes = box.parts
     if box.kind not in ("stack", "section"):
         absorbed = {node for part in box.parts for node in part.members}
         own = [node for node in box.members if node not in absorbed] if absorbed else box.members
-        boxes = split_by_name(sheet, own, box.name) + box.parts
+        boxes = split_by_name(filtered, own, box.name) + box.parts
         if fold:
-            boxes = stack_repeats(sheet, absorb_initial_values(sheet, boxes, wires), wires, contents.depth)
+            boxes = stack_repeats(filtered, absorb_initial_values(filtered, boxes, wires), wires, contents.depth)
     if box.kind != "section":  # a section's parts are a run of an order already
         boxes = [boxes[position] for position in Flow.between(boxes, wires).order()]
     most = limits.MOST_ITEMS_IN_STACK if box.kind == "stack" else limits.MOST_ITEMS
     if len(boxes) > (most if fold else limits.MOST_ITEMS_UNFOLDED):
-        boxes = cut_into_sections(sheet, boxes, wires, contents.depth, keep_ends=box.kind != "section")
+        boxes = cut_into_sections(filtered, boxes, wires, contents.depth, keep_ends=box.kind != "section")
     return boxes

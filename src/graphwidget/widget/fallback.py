@@ -62,7 +62,7 @@ def _printable(name: str) -> str:
     return shown if shown.isprintable() else repr(shown)
 
 
-class Still:
+class StaticFallback:
     """An output of its own, since JupyterLab draws a widget anew when the output that holds it changes.
 
     The live widget hides it by its class, so it shows exactly where the widget does not.

@@ -1,4 +1,4 @@
-"""Gives every node its role. Each role claims what its landmarks need, unless an earlier role has."""
+"""Gives every node its role. Each role claims what its evident nodes need, unless an earlier role has."""
 
 from functools import cached_property
 from itertools import takewhile
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import vocabulary as words
-from graphwidget.analysis.roles.landmarks import Landmarks
+from graphwidget.analysis.roles.evidence import RoleEvidence
 from graphwidget.analysis.roles.layers import ForwardPass, forward_pass
 from graphwidget.analysis.roles.network import Network
 from graphwidget.model.body import Body
@@ -29,7 +29,7 @@ def node_roles(model: Model, body: Body) -> Roles:
     """An index into ROLES for each node of the main graph or of a function."""
     known = model.derive(_roles_by_body)
     if body not in known:
-        known[body] = _Casting(model, body).cast()
+        known[body] = _RoleAssigner(model, body).assign()
         known[body].flags.writeable = False
     return known[body]
 
@@ -47,12 +47,12 @@ def _shared_depth(name: str, other: str) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
-class _Casting:
+class _RoleAssigner:
     def __init__(self, model: Model, body: Body) -> None:
         self._body = body
-        self._forward = model.derive(forward_pass) if body is model.body else ForwardPass(Landmarks(model, body))
-        self._marks = self._forward.marks
-        self._flow = self._marks.flow
+        self._forward = model.derive(forward_pass) if body is model.body else ForwardPass(RoleEvidence(model, body))
+        self._evidence = self._forward.evidence
+        self._flow = self._evidence.flow
         self._network = Network(self._forward)
         self._roles = np.full(len(body), _UNDECIDED, np.uint8)
 
@@ -71,43 +71,50 @@ class _Casting:
         within = self._open if spared is None else self._open & ~spared
         self._give(role, self._flow.upstream(self._having(role), within))
 
-    def cast(self) -> Roles:
+    def assign(self) -> Roles:
         if self._body.function is not None and self._body.has_op(words.SAVES | words.RESTORES).any():
             self._give("saver", self._open)
         elif self._has_machinery():
-            self._cast_landmarks()
-            self._cast_network()
-            self._cast_training()
-            self._cast_idle_variables()
-            self._cast_the_rest()
-            self._cast_bare_objective()
+            self._assign_by_evidence()
+            self._assign_network()
+            self._assign_training()
+            self._assign_idle_variables()
+            self._assign_the_rest()
+            self._assign_bare_objective()
         self._give("model", self._open)
         return self._roles
 
     def _has_machinery(self) -> bool:
-        marks = self._marks
-        kinds = (marks.variables, marks.training, marks.saver, marks.summaries, marks.initializers, marks.pipeline)
+        evidence = self._evidence
+        kinds = (
+            evidence.variables,
+            evidence.training,
+            evidence.saver,
+            evidence.summaries,
+            evidence.initializers,
+            evidence.pipeline,
+        )
         return any(nodes.any() for nodes in kinds)
 
     @cached_property
     def _weight_updates(self) -> Mask:
-        return self._marks.writes & self._network.core[self._marks.subject]
+        return self._evidence.writes & self._network.core[self._evidence.subject]
 
     @cached_property
     def _pipeline_handles(self) -> Mask:
         """What only says where a pipeline's end takes its data from."""
-        ends = self._marks.pipeline_ends
-        return self._flow.producers(ends) & ~self._flow.producers(~ends & ~self._marks.pipeline)
+        ends = self._evidence.pipeline_ends
+        return self._flow.producers(ends) & ~self._flow.producers(~ends & ~self._evidence.pipeline)
 
-    def _cast_landmarks(self) -> None:
-        marks = self._marks
-        groups = self._body.has_op({"NoOp"}) & ~marks.training
-        self._give("initializer", self._flow.downstream(marks.initializers, groups))
+    def _assign_by_evidence(self) -> None:
+        evidence = self._evidence
+        groups = self._body.has_op({"NoOp"}) & ~evidence.training
+        self._give("initializer", self._flow.downstream(evidence.initializers, groups))
         self._give("initializer", self._unused_handles())
-        self._give("saver", marks.saver)
-        self._give("summary", marks.summaries)
-        self._give("input", marks.pipeline | self._pipeline_handles)
-        self._give("gradient", self._flow.upstream(marks.gradients, marks.training & ~marks.applies))
+        self._give("saver", evidence.saver)
+        self._give("summary", evidence.summaries)
+        self._give("input", evidence.pipeline | self._pipeline_handles)
+        self._give("gradient", self._flow.upstream(evidence.gradients, evidence.training & ~evidence.applies))
         self._give("loss", self._network.losses & ~self._weight_updates)
 
     def _unused_handles(self) -> Mask:
@@ -115,12 +122,12 @@ class _Casting:
         unused = members(self._body.has_op({"Placeholder"}) & ~self._flow.consumed)
         return self._flow.mask(node for node in unused if self._body.output_dtypes(node) == ["resource"])
 
-    def _cast_network(self) -> None:
+    def _assign_network(self) -> None:
         forward = self._forward
         ends = self._network.core | self._network.predictions
         if not forward.trains:
             ends |= self._plain_results()
-        awaited_updates = self._marks.writes & ~forward.values.consumed & ~ends
+        awaited_updates = self._evidence.writes & ~forward.values.consumed & ~ends
         if not forward.trains:
             awaited_updates &= self._weight_updates
         within = self._open & forward.nodes & ~awaited_updates
@@ -128,22 +135,23 @@ class _Casting:
 
     def _plain_results(self) -> Mask:
         """In a graph that does not train: what is computed from the feeds and goes nowhere."""
-        marks, values = self._marks, self._forward.values
-        inner_ends = self._flow.upstream(marks.pipeline) & marks.pipeline_ends
+        evidence, values = self._evidence, self._forward.values
+        inner_ends = self._flow.upstream(evidence.pipeline) & evidence.pipeline_ends
         within = self._open & ~self._network.tail & self._forward.carries_values
-        fed = values.downstream(marks.feeds & ~inner_ends & self._open, within)
-        return fed & marks.dead_ends & ~values.downstream(self._weight_updates)
+        fed = values.downstream(evidence.feeds & ~inner_ends & self._open, within)
+        return fed & evidence.dead_ends & ~values.downstream(self._weight_updates)
 
-    def _cast_training(self) -> None:
-        marks = self._marks
-        after_gradients = marks.training & self._open
-        applied = self._flow.upstream(marks.applies | marks.writes, after_gradients)
-        self._give("summary", self._flow.upstream(marks.summaries, after_gradients) & ~applied)
-        self._give("optimizer" if applied[marks.training].any() else "gradient", marks.training)
+    def _assign_training(self) -> None:
+        evidence = self._evidence
+        after_gradients = evidence.training & self._open
+        applied = self._flow.upstream(evidence.applies | evidence.writes, after_gradients)
+        self._give("summary", self._flow.upstream(evidence.summaries, after_gradients) & ~applied)
+        self._give("optimizer" if applied[evidence.training].any() else "gradient", evidence.training)
         self._claim(
-            "input", spared=marks.variables & ~self._flow.mask(marks.subject[marks.writes & ~marks.initializers])
+            "input",
+            spared=evidence.variables & ~self._flow.mask(evidence.subject[evidence.writes & ~evidence.initializers]),
         )
-        self._give("optimizer", marks.writes if self._forward.trains else self._weight_updates)
+        self._give("optimizer", evidence.writes if self._forward.trains else self._weight_updates)
         self._claim("loss")
         # A loss with no label has nothing but its gradient to show for it.
         differentiated = self._flow.upstream(self._having("gradient"), self._open) & self._network.tail
@@ -151,9 +159,9 @@ class _Casting:
         self._claim("gradient")
         self._claim("optimizer")
 
-    def _cast_idle_variables(self) -> None:
+    def _assign_idle_variables(self) -> None:
         """Variables that neither the network nor its training reads."""
-        idle = self._marks.variables & self._open
+        idle = self._evidence.variables & self._open
         self._give("optimizer", self._flow.named(words.OPTIMIZER_STATE_NAME, idle))
         self._claim("summary", spared=None if self._having("model").any() else self._state)
         if (idle & self._open).any() and self._having("model").any():
@@ -166,30 +174,30 @@ class _Casting:
     @cached_property
     def _state(self) -> Mask:
         """Variables, each with the op that reads it for all."""
-        variables = self._marks.variables
-        return variables | (self._body.has_op({"Identity"}) & variables[self._marks.first_input])
+        variables = self._evidence.variables
+        return variables | (self._body.has_op({"Identity"}) & variables[self._evidence.first_input])
 
-    def _cast_the_rest(self) -> None:
+    def _assign_the_rest(self) -> None:
         self._claim("initializer", spared=self._state)
         self._claim("saver", spared=self._state)
         for role in _FOLLOWING_ORDER:
             self._give(role, self._flow.downstream(self._having(role), self._open))
             self._claim(role, spared=self._state)
         if self._forward.layers.any():
-            self._cast_strays()
+            self._assign_strays()
 
-    def _cast_bare_objective(self) -> None:
+    def _assign_bare_objective(self) -> None:
         """A graph that optimizes its variables with no data, as in style transfer, is a model up to its sums."""
         forward = self._forward
-        if forward.trains and not forward.layers.any() and not self._marks.feeds.any():
+        if forward.trains and not forward.layers.any() and not self._evidence.feeds.any():
             summed = forward.values.downstream(self._body.has_op(words.REDUCTIONS))
             needed = self._having("loss") & ~summed
-            ends = needed & forward.values.downstream(self._marks.variables & needed)
+            ends = needed & forward.values.downstream(self._evidence.variables & needed)
             self._roles[forward.values.upstream(ends, needed)] = ROLES.index("model")
 
-    def _cast_strays(self) -> None:
+    def _assign_strays(self) -> None:
         """What is connected to no feed, variable or decided node goes with its neighbour in the file."""
-        anchors = ~self._open | self._marks.variables | self._marks.feeds
+        anchors = ~self._open | self._evidence.variables | self._evidence.feeds
         anchored = self._flow.upstream(self._flow.downstream(anchors, self._open), self._open)
         self._give("model", anchored)
         decided, strays = np.flatnonzero(anchored), np.flatnonzero(~anchored)

@@ -7,12 +7,12 @@ from functools import cache, cached_property
 from graphwidget.errors import RunError
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import shape_text
 from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
 from graphwidget.runtime.pipelines import DEQUEUE_OPS, READER_OPS
-from graphwidget.runtime.pruning import INLINED_CALL, Pruned, Spot, Task, prune_function
+from graphwidget.runtime.pruning import INLINED_CALL, GraphElement, Pruned, Task, prune_function
 
 SAVE_OPS = frozenset({"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"})
 _MOST_FETCHES_NAMED = 3
@@ -20,12 +20,12 @@ _MOST_NODES_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """Made by `Runner.survey`."""
+class RunRequirements:
+    """Made by `Runner.requirements`."""
 
-    fetches: Sequence[Spot]
+    fetches: Sequence[GraphElement]
     pruned: Pruned
-    functions: Sequence[tuple[Place, Sequence[Task]]]
+    functions: Sequence[tuple[BodyInstance, Sequence[Task]]]
     """Each function that the run may call, at its first call site, with the nodes that a call runs."""
     unsupported: Mapping[str, Sequence[str]]
     """The paths of the nodes that this session cannot run, by op type."""
@@ -36,18 +36,18 @@ class Survey:
     @cached_property
     def nodes(self) -> list[str]:
         """The paths of the nodes that would run, in file order. A call stands for the nodes of its function."""
-        return [task.path for task in sorted(self.pruned.tasks, key=lambda task: (task.place.prefix, task.node))]
+        return [task.path for task in sorted(self.pruned.tasks, key=lambda task: (task.instance.prefix, task.node))]
 
     @cached_property
     def all_tasks(self) -> list[Task]:
         return [*self.pruned.tasks, *(task for _, tasks in self.functions for task in tasks)]
 
     @property
-    def missing_feeds(self) -> Sequence[Spot]:
+    def missing_feeds(self) -> Sequence[GraphElement]:
         return self.pruned.missing_feeds
 
     @property
-    def optional_feeds(self) -> Sequence[Spot]:
+    def optional_feeds(self) -> Sequence[GraphElement]:
         return self.pruned.optional_feeds
 
     @property
@@ -68,22 +68,22 @@ class Survey:
         return RunError("\n".join(text for text, _ in parts), parts[0][1]) if parts else None
 
 
-def survey(
-    model: Model, fetches: Sequence[Spot], pruned: Pruned, custom: Collection[str], may_save: bool, engine: str
-) -> Survey:
+def requirements(
+    model: Model, fetches: Sequence[GraphElement], pruned: Pruned, custom: Collection[str], may_save: bool, engine: str
+) -> RunRequirements:
     functions = list(_called_functions(model, pruned.tasks, custom))
     called = [task for _, tasks in functions for task in tasks]
     allowed = supported_ops() if engine == "numpy" else tensorflow_ops()
     unsupported: dict[str, list[str]] = {}
     saves = []
-    for task in sorted([*pruned.tasks, *called], key=lambda task: (task.place.prefix, task.node)):
+    for task in sorted([*pruned.tasks, *called], key=lambda task: (task.instance.prefix, task.node)):
         if task.op in custom or task.op == INLINED_CALL or _is_function(model, task.op):
             continue
         if task.op not in allowed:
-            unsupported.setdefault(task.place.body.ops[task.node], []).append(task.path)
+            unsupported.setdefault(task.instance.body.ops[task.node], []).append(task.path)
         elif task.op in SAVE_OPS and not may_save:
             saves.append(task.path)
-    return Survey(fetches, pruned, functions, unsupported, saves, engine)
+    return RunRequirements(fetches, pruned, functions, unsupported, saves, engine)
 
 
 def _is_function(model: Model, op: str) -> bool:
@@ -93,29 +93,29 @@ def _is_function(model: Model, op: str) -> bool:
 
 def _called_functions(
     model: Model, tasks: Sequence[Task], custom: Collection[str]
-) -> Iterator[tuple[Place, list[Task]]]:
+) -> Iterator[tuple[BodyInstance, list[Task]]]:
     seen: set[str] = set()
     waiting = list(tasks)
     while waiting:
         task = waiting.pop()
-        for place in _callees(model, task, custom):
-            if place.body.label not in seen:
-                seen.add(place.body.label)
-                inner = prune_function(place)
+        for instance in _callees(model, task, custom):
+            if instance.body.label not in seen:
+                seen.add(instance.body.label)
+                inner = prune_function(instance)
                 waiting += inner.tasks
                 # Nothing can feed these, so they count as ops that cannot run.
-                yield place, [*inner.tasks, *(Task(place, spot.node, "") for spot in inner.missing_feeds)]
+                yield instance, [*inner.tasks, *(Task(instance, element.node, "") for element in inner.missing_feeds)]
 
 
-def _callees(model: Model, task: Task, custom: Collection[str]) -> Iterator[Place]:
+def _callees(model: Model, task: Task, custom: Collection[str]) -> Iterator[BodyInstance]:
     takes_functions = _is_function(model, task.op) or _calls_functions(task.op)
     if takes_functions and task.op not in custom:
-        for attr, name in task.place.body.callees(task.node).items():
-            place = task.place.enter(model, task.node, attr)
-            if place is None and not attr.startswith("_"):
+        for attr, name in task.instance.body.callees(task.node).items():
+            instance = task.instance.enter(model, task.node, attr)
+            if instance is None and not attr.startswith("_"):
                 raise RunError(f'"{task.path}" calls the function "{name}", which the file does not hold.', task.path)
-            if place is not None and not attr.startswith("_"):
-                yield place
+            if instance is not None and not attr.startswith("_"):
+                yield instance
 
 
 @cache
@@ -124,8 +124,8 @@ def _calls_functions(op: str) -> bool:
     return op_def is not None and any("func" in attr.type for attr in op_def.attrs.values())
 
 
-def _node_path(spot: Spot) -> str:
-    return spot.place.path(spot.node)
+def _node_path(element: GraphElement) -> str:
+    return element.instance.path(element.node)
 
 
 def _listed(items: Sequence[str]) -> str:
@@ -137,16 +137,19 @@ def _some(paths: Sequence[str], most: int = _MOST_NODES_NAMED) -> str:
     return _listed(names + [f"{len(paths) - most:,} more"] * (len(paths) > most))
 
 
-def _fetch_names(fetches: Sequence[Spot]) -> str:
-    return _some([spot.path for spot in fetches], _MOST_FETCHES_NAMED) if fetches else "nothing"
+def _fetch_names(fetches: Sequence[GraphElement]) -> str:
+    return _some([element.path for element in fetches], _MOST_FETCHES_NAMED) if fetches else "nothing"
 
 
-def _missing_text(subject: str, missing: Sequence[Spot]) -> str:
-    feeds = [f"{spot.path} ({fed_dtype(spot) or 'any dtype'}, {shape_text(declared_shape(spot))})" for spot in missing]
+def _missing_text(subject: str, missing: Sequence[GraphElement]) -> str:
+    feeds = [
+        f"{element.path} ({fed_dtype(element) or 'any dtype'}, {shape_text(declared_shape(element))})"
+        for element in missing
+    ]
     text = f"{subject} needs {len(feeds)} more feed{'s' * (len(feeds) > 1)}: {_listed(feeds)}."
-    if readers := list(dict.fromkeys(_node_path(spot) for spot in missing if spot.op in READER_OPS)):
+    if readers := list(dict.fromkeys(_node_path(element) for element in missing if element.op in READER_OPS)):
         text += f" An input pipeline ends at {_some(readers)}; it is fed there, not run."
-    if dequeues := list(dict.fromkeys(_node_path(spot) for spot in missing if spot.op in DEQUEUE_OPS)):
+    if dequeues := list(dict.fromkeys(_node_path(element) for element in missing if element.op in DEQUEUE_OPS)):
         text += f" Nothing has filled the queue of {_some(dequeues)}, so a dequeue would block for ever."
     return text
 

@@ -9,7 +9,7 @@ from graphwidget.view.running.planning import Plan, make_plan
 from graphwidget.view.view import View
 
 
-class Desk:
+class RunController:
     def __init__(self, view: View) -> None:
         self._view = view
         self.lock = RLock()

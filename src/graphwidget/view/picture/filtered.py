@@ -10,7 +10,7 @@ from graphwidget.analysis.roles import ROLES, node_roles
 from graphwidget.model.body import ARGUMENT, RESULT
 from graphwidget.model.edges import Adjacency, Indices, Mask
 from graphwidget.model.model import Model
-from graphwidget.model.paths import Place
+from graphwidget.model.paths import BodyInstance
 from graphwidget.view.picture.attachments import find_owners
 from graphwidget.view.picture.messages import Hidden, Options
 from graphwidget.view.picture.wires import drawn_wires
@@ -23,30 +23,30 @@ def is_within(path: str, scope: str) -> bool:
     return path == scope or path.startswith(f"{scope}/")
 
 
-class Sheet:
-    def __init__(self, model: Model, place: Place, options: Options) -> None:
+class FilteredBody:
+    def __init__(self, model: Model, instance: BodyInstance, options: Options) -> None:
         self.model = model
-        self.place = place
-        self.body = place.body
+        self.instance = instance
+        self.body = instance.body
         self.options = options
         self.roles = node_roles(model, self.body)
         self._has_shown_role = self._shown_by_role()
         self.visible = self._has_shown_role & ~self._set_aside()
         self.owner: Indices = np.arange(len(self.body), dtype=np.int32)
         if options["fold"]:
-            self.owner = find_owners(place, self.visible)
+            self.owner = find_owners(instance, self.visible)
         self.is_drawn: Mask = self.visible & (self.owner == np.arange(len(self.body)))
         self.wires = drawn_wires(self.body, self.visible, self.owner)
 
     def _shown_by_role(self) -> Mask:
         shown: Mask = np.array([role in self.options["roles"] for role in ROLES])[self.roles]
         # The call itself is shown, so opening it must show something.
-        if self.place.prefix and not (shown & ~self.body.has_op([ARGUMENT, RESULT])).any():
+        if self.instance.prefix and not (shown & ~self.body.has_op([ARGUMENT, RESULT])).any():
             shown[:] = True
         return shown
 
     def _set_aside(self) -> Mask:
-        prefix = self.place.prefix
+        prefix = self.instance.prefix
         scopes = tuple(f"{path[len(prefix) :]}/" for path in self.options["aside"] if path.startswith(prefix))
         if not scopes:
             return np.zeros(len(self.body), bool)
@@ -57,7 +57,7 @@ class Sheet:
             return None
         return {
             "roles": [] if self._has_shown_role[node] else [ROLES[self.roles[node]]],
-            "aside": [path for path in self.options["aside"] if is_within(self.place.path(node), path)],
+            "aside": [path for path in self.options["aside"] if is_within(self.instance.path(node), path)],
         }
 
     @cached_property

@@ -6,16 +6,16 @@ from typing import Any, TypedDict
 import numpy as np
 
 from graphwidget.errors import GraphError
-from graphwidget.model.paths import Place, find_node
+from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.view.panels.spelling import element_text
 from graphwidget.view.panels.values import Preview, preview
+from graphwidget.view.picture.interior import BoxInterior
 from graphwidget.view.picture.labels import compact_shape
-from graphwidget.view.picture.level import Level
 from graphwidget.view.picture.marks import edge_label, is_labelled
 from graphwidget.view.picture.messages import ScopeQuery
-from graphwidget.view.picture.picture import level_of
+from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import request
-from graphwidget.view.running.desk import Desk
+from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.recording import MOST_KEPT_BYTES, Held, Kept, KeptStep, Recording, Visit
 from graphwidget.view.view import View
 
@@ -81,7 +81,7 @@ class RunSteps(TypedDict):
 
 
 def _recording(view: View, run: int) -> Recording:
-    job = view.part(Desk).job
+    job = view.part(RunController).job
     if job is None or job.number != run or job.state == "running":
         raise GraphError("That run is no longer kept.")
     return job.recording
@@ -90,7 +90,7 @@ def _recording(view: View, run: int) -> Recording:
 def recordable_queries(view: View) -> Iterator[tuple[str, dict[str, Any]]]:
     """What a snapshot needs of the last run, beside a "run_scope" for each scope. The result comes first."""
     yield "last_run", {}
-    job = view.part(Desk).job
+    job = view.part(RunController).job
     if job is None or job.state == "running":
         return
     steps, run = job.recording.steps, job.number
@@ -99,15 +99,15 @@ def recordable_queries(view: View) -> Iterator[tuple[str, dict[str, Any]]]:
         ("run_value", {"run": run, "tensor": name, "slice": None}) for name in (status["fetch"], *status["feeds"])
     )
     yield from (("run_steps", {"run": run, "page": page}) for page in range(-(-len(steps) // STEPS_PER_PAGE)))
-    tensors = (f"{step.place.path(step.node)}:{port}" for step in steps for port in range(len(step.outputs)))
+    tensors = (f"{step.instance.path(step.node)}:{port}" for step in steps for port in range(len(step.outputs)))
     yield from (("run_value", {"run": run, "tensor": name, "slice": None}) for name in dict.fromkeys(tensors))
 
 
 @request("run_value")
 def run_value(view: View, query: RunValueQuery) -> RunValue:
     recording = _recording(view, query["run"])
-    place, node, port = find_node(view.model, query["tensor"])
-    visit, held = recording.visits.get(place.prefix, {}).get(node), recording.output(place, node, port or 0)
+    instance, node, port = find_node(view.model, query["tensor"])
+    visit, held = recording.visits.get(instance.prefix, {}).get(node), recording.output(instance, node, port or 0)
     if visit is None:
         return {"preview": None, "note": ""}
     if isinstance(held, Kept) and held.array is not None:
@@ -123,43 +123,46 @@ def run_value(view: View, query: RunValueQuery) -> RunValue:
 
 @request("run_scope")
 def run_scope(view: View, query: RunScopeQuery) -> RunScope:
-    recording, level = _recording(view, query["run"]), level_of(view, query)
-    if level is None:
+    recording, interior = _recording(view, query["run"]), interior_of(view, query)
+    if interior is None:
         return {"edge_labels": [], "seconds": [], "first_steps": [], "dead": []}
-    place = level.sheet.place
-    by_node = _visits_by_node(recording, place)
+    instance = interior.filtered.instance
+    by_node = _visits_by_node(recording, instance)
     visits = [
-        [visit for node in _nodes_of(level, box.members) for visit in by_node.get(node, [])] for box in level.boxes
+        [visit for node in _nodes_of(interior, box.members) for visit in by_node.get(node, [])]
+        for box in interior.boxes
     ]
-    held = [recording.output(place, *link.tensor) if is_labelled(level, link) else None for link in level.links]
+    held = [
+        recording.output(instance, *link.tensor) if is_labelled(interior, link) else None for link in interior.links
+    ]
     return {
         "edge_labels": [_real_label(each) if isinstance(each, Kept) else None for each in held],
         "seconds": [sum(visit.seconds for visit in own) for own in visits],
         "first_steps": [min((visit.first_step for visit in own), default=None) for own in visits],
-        "dead": [_is_dead(level, box.members, by_node) for box in level.boxes],
+        "dead": [_is_dead(interior, box.members, by_node) for box in interior.boxes],
     }
 
 
-def _is_dead(level: Level, members: list[int], by_node: dict[int, list[Visit]]) -> bool:
+def _is_dead(interior: BoxInterior, members: list[int], by_node: dict[int, list[Visit]]) -> bool:
     """A Switch runs whichever way it goes, so the one at the head of a branch says nothing."""
-    telling = [node for node in members if not level.sheet.body.ops[node].endswith("Switch")] or members
+    telling = [node for node in members if not interior.filtered.body.ops[node].endswith("Switch")] or members
     visits = [visit for node in telling for visit in by_node.get(node, [])]
     return bool(visits) and not any(visit.runs for visit in visits)
 
 
-def _nodes_of(level: Level, members: list[int]) -> Iterator[int]:
+def _nodes_of(interior: BoxInterior, members: list[int]) -> Iterator[int]:
     for node in members:
         yield node
-        yield from level.sheet.attached[node]
+        yield from interior.filtered.attached[node]
 
 
-def _visits_by_node(recording: Recording, place: Place) -> dict[int, list[Visit]]:
+def _visits_by_node(recording: Recording, instance: BodyInstance) -> dict[int, list[Visit]]:
     """A call stands for all that ran inside it, unless it has a visit of its own, whose time includes that."""
-    own = recording.visits.get(place.prefix, {})
+    own = recording.visits.get(instance.prefix, {})
     found = {node: [visit] for node, visit in own.items()}
     for prefix, visits in recording.visits.items():
-        call = place.body.index.get(prefix.removeprefix(place.prefix).partition(":")[0])
-        if prefix != place.prefix and prefix.startswith(place.prefix) and call is not None:
+        call = instance.body.index.get(prefix.removeprefix(instance.prefix).partition(":")[0])
+        if prefix != instance.prefix and prefix.startswith(instance.prefix) and call is not None:
             has_time = call in own and own[call].seconds > 0
             found.setdefault(call, []).extend([] if has_time else visits.values())
     return found
@@ -178,13 +181,15 @@ def run_steps(view: View, query: StepsQuery) -> RunSteps:
 
 
 def _step(step: KeptStep) -> RunStep:
-    place, path = step.place, step.place.path(step.node)
-    names = [place.prefix + place.body.tensor_name(source) for source in place.body.edges.data_inputs(step.node)]
+    instance, path = step.instance, step.instance.path(step.node)
+    names = [
+        instance.prefix + instance.body.tensor_name(source) for source in instance.body.edges.data_inputs(step.node)
+    ]
     inputs = list(zip(names, step.inputs, strict=False))[:_MOST_TENSORS_IN_STEP]
     outputs = list(enumerate(step.outputs))[:_MOST_TENSORS_IN_STEP]
     return {
         "path": path,
-        "op": place.body.ops[step.node],
+        "op": instance.body.ops[step.node],
         "frame": step.frame,
         "iteration": step.iteration,
         "dead": step.dead,
