@@ -8,6 +8,7 @@ from typing import Any
 
 from graphwidget.analysis.diff import Comparison, Difference, FunctionChanges, Movement, NodeChanges, compare, merge
 from graphwidget.api.graph import Graph
+from graphwidget.api.internals import model_of
 from graphwidget.api.listings import printable
 from graphwidget.api.loading import load
 
@@ -20,7 +21,7 @@ _Section = tuple[str, Sequence[tuple[str, str]]]
 def diff(a: Any, b: Any) -> "Diff":
     """What changed from `a` to `b`. Each is a Graph, or anything that `load` opens."""
     before, after = (source if isinstance(source, Graph) else load(source) for source in (a, b))
-    return Diff(compare(before._model, after._model))
+    return Diff(compare(model_of(before), model_of(after)))
 
 
 class Diff:

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphwidget.analysis.endpoints import Input, Output
 from graphwidget.api.graph import Graph
+from graphwidget.api.internals import model_of
 from graphwidget.api.listings import type_text
 from graphwidget.cli.terminal import say, say_lines, say_table
 from graphwidget.model.variables import VARIABLE_OPS
@@ -18,7 +19,7 @@ _MOST_NEEDS_SHOWN = 6
 
 def describe(graph: Graph) -> dict[str, Any]:
     """As JSON can hold it."""
-    model, outputs = graph._model, graph.outputs()
+    model, outputs = model_of(graph), graph.outputs()
     groups = {"outputs": outputs, "losses": outputs.losses, "metrics": outputs.metrics, "train_ops": outputs.train_ops}
     return {
         "source": model.origin.label,
@@ -46,16 +47,16 @@ def _how_to_run(output: Output) -> dict[str, Any]:
 
 def _variable_count(graph: Graph) -> int:
     """`graph.variables` would first match each to the checkpoint."""
-    return len(graph._model.body.nodes_with_op(VARIABLE_OPS))
+    return len(model_of(graph).body.nodes_with_op(VARIABLE_OPS))
 
 
 def _op_counts(graph: Graph) -> Counter[str]:
-    body = graph._model.body
+    body = model_of(graph).body
     return Counter(body.ops[: body.size])
 
 
 def report(graph: Graph) -> None:
-    model, outputs = graph._model, graph.outputs()
+    model, outputs = model_of(graph), graph.outputs()
     version = model.meta.meta_info_def.tensorflow_version
     say(f"{model.origin.label}: {model.origin.kind}" + (f", written by TensorFlow {version}" if version else ""))
     counts = {"node": model.body.size, "function": len(graph.functions), "variable": _variable_count(graph)}
