@@ -1,1 +1,1 @@
-"""Answers about a graph: roles, inputs and outputs, shapes, costs, subgraphs and differences."""
+"""Answers about a graph: roles, inputs and outputs, shapes, costs and differences."""

@@ -18,12 +18,12 @@ from graphwidget.api.listings import Inputs, Nodes, Outputs, Problems
 from graphwidget.api.names import Lookup, name_of, names_of
 from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
 from graphwidget.api.session import Session
+from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError
 from graphwidget.formats.saving import save_model
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.variables import Variable
-from graphwidget.runtime.session import Runner
 from graphwidget.schema import protos
 
 if TYPE_CHECKING:
@@ -207,13 +207,14 @@ class Graph:
                 f"`session` takes the result of graph.session(), not {type(session).__name__}. "
                 "For the values in one of TensorFlow's sessions, open it with gw.load(session)."
             )
-        from graphwidget.analysis.subgraph import cut  # the command line must start quickly
+        from graphwidget.rewrite import cut  # the command line must start quickly
 
         return Graph(
             cut(
                 self._model,
                 names_of(outputs),
                 [] if inputs is None else names_of(inputs),
+                evaluator=lambda model: Graph(model).run,
                 freeze=freeze,
                 values=None if session is None else session.variables,
                 export_scope=export_scope,

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from graphwidget.api.names import Lookup, name_of
+from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import Array
-from graphwidget.runtime.session import Runner
 
 
 class Session:

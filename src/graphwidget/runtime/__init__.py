@@ -1,1 +1,1 @@
-"""Runs graphs: pruning, the interpreter, state and the TensorFlow engine."""
+"""Runs graphs: pruning, the interpreter and state."""

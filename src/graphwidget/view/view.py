@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from threading import RLock
 from typing import Any, Protocol, TypeVar
 
+from graphwidget.engines.runner import Runner
 from graphwidget.model.model import Model
-from graphwidget.runtime.session import Runner
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from graphwidget.api.names import name_of
+from graphwidget.engines.runner import Runner
 from graphwidget.model.model import Model
 from graphwidget.model.paths import tensor_path
-from graphwidget.runtime.session import Runner
 from graphwidget.widget.fallback import headline
 from graphwidget.widget.kernel import current_shell
 

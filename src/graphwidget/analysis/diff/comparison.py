@@ -7,7 +7,7 @@ from typing import Literal
 
 from graphwidget.analysis.diff.nodes import FunctionChanges, NodeChanges, compare_nodes
 from graphwidget.analysis.diff.weights import Movement, compare_weights
-from graphwidget.analysis.subgraph.library import used_functions
+from graphwidget.model.library import used_functions
 from graphwidget.model.model import Model, Origin
 
 Change = Literal["added", "removed", "rewired", "changed"]

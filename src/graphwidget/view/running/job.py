@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Literal, TypedDict
 
 from graphwidget.courtesy import giving_way
+from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.paths import find_node
 from graphwidget.runtime.observer import Cancelled, Observer, Step
-from graphwidget.runtime.session import Runner
 from graphwidget.view.protocol import event
 from graphwidget.view.running.recording import NanFinder, Recording
 

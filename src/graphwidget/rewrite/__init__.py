@@ -1,5 +1,5 @@
 """Cuts a part out of a model, and freezes or renames it."""
 
-from graphwidget.analysis.subgraph.cutting import cut
+from graphwidget.rewrite.cutting import cut
 
 __all__ = ["cut"]

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from graphwidget.engines.tensorflow.child import Child
+from graphwidget.engines.tensorflow.export import Exported, Exporter
 from graphwidget.errors import RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import decode_tensor, encode_tensor
@@ -14,8 +16,6 @@ from graphwidget.runtime.observer import Observer, Step
 from graphwidget.runtime.pruning import Task
 from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.state import ResourceKey, resource_key
-from graphwidget.runtime.tensorflow_engine.child import Child
-from graphwidget.runtime.tensorflow_engine.export import Exported, Exporter
 from graphwidget.schema import protos
 
 _HANDLES = ("resource", "variant")

@@ -12,8 +12,8 @@ from contextlib import suppress
 from threading import Thread
 from typing import IO, Any
 
+from graphwidget.engines.tensorflow.messages import Message, receive, send
 from graphwidget.errors import RunError
-from graphwidget.runtime.tensorflow_engine.messages import Message, receive, send
 
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 2

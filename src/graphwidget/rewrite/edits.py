@@ -1,10 +1,10 @@
 """Changes to the nodes of a graph or function that is being frozen."""
 
-from graphwidget.analysis.subgraph.extraction import unused_name
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array, dtype_number
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.tensors import encode_tensor
+from graphwidget.rewrite.extraction import unused_name
 from graphwidget.schema import protos
 
 _HANDLE_HINTS = ("_handle_dtypes", "_handle_shapes", "_read_only_resource_inputs")

@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from graphwidget.engines.tensorflow.messages import Message, receive, send
 from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.tensors import decode_tensor, encode_tensor
-from graphwidget.runtime.tensorflow_engine.messages import Message, receive, send
 from graphwidget.schema import protos
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from graphwidget.engines.tensorflow.asset_guard import GUARD_NAME, asset_guard
 from graphwidget.errors import RunError
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import dtype_number
@@ -22,7 +23,6 @@ from graphwidget.runtime.pruning import FEED, INLINED_CALL, Task
 from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.setup import RESTORE_OPS
 from graphwidget.runtime.state import ResourceKey, resource_key
-from graphwidget.runtime.tensorflow_engine.asset_guard import GUARD_NAME, asset_guard
 from graphwidget.schema import protos
 
 _FILE_READING_OPS = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")  # the name is their input 1

@@ -11,6 +11,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from graphwidget.engines.tensorflow.child import Child
+from graphwidget.engines.tensorflow.export import Access, Exporter
+from graphwidget.engines.tensorflow.remote_run import Link, RemoteRun
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.variables import VARIABLE_OPS
@@ -24,9 +27,6 @@ from graphwidget.runtime.requirements import SAVE_OPS, RunRequirements
 from graphwidget.runtime.schedule import READING_OPS
 from graphwidget.runtime.setup import RESTORE_OPS, TABLE_OPS
 from graphwidget.runtime.state import resource_key
-from graphwidget.runtime.tensorflow_engine.child import Child
-from graphwidget.runtime.tensorflow_engine.export import Access, Exporter
-from graphwidget.runtime.tensorflow_engine.remote_run import Link, RemoteRun
 
 
 class TensorFlowEngine:

@@ -80,7 +80,7 @@ class Runner:
         self._local = Interpreter(self.model, self._seed, self._save_dir, self._custom, self._run_node)
         self._remote = None
         if self.engine == "tensorflow":
-            from graphwidget.runtime.tensorflow_engine.engine import TensorFlowEngine
+            from graphwidget.engines.tensorflow.engine import TensorFlowEngine
 
             self._remote = TensorFlowEngine(self._local, self._seed, self._target)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from graphwidget.analysis.subgraph.library import all_nodes
-from graphwidget.analysis.subgraph.scopes import Renaming
 from graphwidget.model.body import split_port
 from graphwidget.model.collections import VARIABLE_KEYS
+from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model
+from graphwidget.rewrite.scopes import Renaming
 from graphwidget.schema import protos
 
 # The fields that name nodes: those without which a message is useless, and those that can lose items.

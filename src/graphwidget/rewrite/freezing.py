@@ -4,17 +4,17 @@ import math
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 
-from graphwidget.analysis.subgraph.accesses import FrozenVariable
-from graphwidget.analysis.subgraph.edits import Editor
-from graphwidget.analysis.subgraph.extraction import unused_name
-from graphwidget.analysis.subgraph.library import all_nodes, copy_used_functions
-from graphwidget.analysis.subgraph.rewiring import FrozenFunction, Request, Rewiring, Steps, set_listed_shapes
 from graphwidget.errors import GraphError
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array, dtype_number, dtype_of, numpy_dtype
+from graphwidget.model.library import all_nodes, copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import VARIABLE_OPS, Variable
+from graphwidget.rewrite.accesses import FrozenVariable
+from graphwidget.rewrite.edits import Editor
+from graphwidget.rewrite.extraction import unused_name
+from graphwidget.rewrite.rewiring import FrozenFunction, Request, Rewiring, Steps, set_listed_shapes
 from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphwidget.analysis.subgraph.accesses import (
+from graphwidget.errors import GraphError
+from graphwidget.model.body import CALL_OPS, RESULT, Body
+from graphwidget.model.dtypes import dtype_number
+from graphwidget.model.edges import Endpoint
+from graphwidget.model.tensors import encode_shape
+from graphwidget.rewrite.accesses import (
     SWITCH_OPS,
     Accesses,
     Alias,
     FrozenVariable,
     original_predicate,
 )
-from graphwidget.analysis.subgraph.edits import Editor, drop_handle_hints, type_attr
-from graphwidget.errors import GraphError
-from graphwidget.model.body import CALL_OPS, RESULT, Body
-from graphwidget.model.dtypes import dtype_number
-from graphwidget.model.edges import Endpoint
-from graphwidget.model.tensors import encode_shape
+from graphwidget.rewrite.edits import Editor, drop_handle_hints, type_attr
 from graphwidget.schema import protos
 
 _FORWARDING_OPS = frozenset({"Identity", "Switch", "Enter", "Exit", "Merge", "NextIteration"})

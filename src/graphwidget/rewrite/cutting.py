@@ -2,22 +2,22 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from graphwidget.analysis.subgraph.extraction import Extraction
-from graphwidget.analysis.subgraph.freezing import freeze_variables
-from graphwidget.analysis.subgraph.library import all_nodes
-from graphwidget.analysis.subgraph.meta_graph import MetaGraphCut
-from graphwidget.analysis.subgraph.scopes import Renaming
-from graphwidget.analysis.subgraph.tables import freeze_tables
 from graphwidget.errors import GraphError
 from graphwidget.model.body import split_port
 from graphwidget.model.collections import VARIABLE_KEYS
 from graphwidget.model.dtypes import Array
 from graphwidget.model.edges import CONTROL
+from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model, Origin
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.restores import RESTORE_OPS
 from graphwidget.model.variables import VARIABLE_OPS, rebind_weights
 from graphwidget.model.weights import MemoryWeights, NoWeights, Weights
+from graphwidget.rewrite.extraction import Extraction
+from graphwidget.rewrite.freezing import freeze_variables
+from graphwidget.rewrite.meta_graph import MetaGraphCut
+from graphwidget.rewrite.scopes import Renaming
+from graphwidget.rewrite.tables import Evaluator, freeze_tables
 from graphwidget.runtime.setup import TABLE_OPS, setup_nodes
 from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
@@ -29,6 +29,7 @@ def cut(
     model: Model,
     outputs: Sequence[str],
     inputs: Sequence[str],
+    evaluator: Evaluator,
     *,
     freeze: bool = False,
     values: Mapping[str, Array] | None = None,
@@ -49,7 +50,7 @@ def cut(
     graph_def = extraction.graph_def()
     if freeze:
         freeze_variables(model, graph_def, [extraction.name_of(endpoint) for endpoint in wanted], values)
-        freeze_tables(model, graph_def, [node for node in sorted(added) if body.ops[node] in TABLE_OPS])
+        freeze_tables(model, graph_def, [node for node in sorted(added) if body.ops[node] in TABLE_OPS], evaluator)
 
     variables = [node_def.name for node_def in graph_def.node if node_def.op in VARIABLE_OPS]
     renaming = Renaming([node_def.name for node_def in graph_def.node], export_scope, import_scope)

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Container, Iterable
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
-from graphwidget.analysis.subgraph.library import copy_used_functions
 from graphwidget.errors import GraphError
 from graphwidget.model.body import CALL_OPS, Body
 from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.edges import CONTROL, Endpoint
+from graphwidget.model.library import copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.paths import BodyInstance
