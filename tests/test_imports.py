@@ -51,3 +51,46 @@ def test_importing_graphwidget_loads_neither_tensorflow_nor_the_widget_libraries
 )
 def test_graphwidget_and_tensorflow_agree_in_one_process(parts):
     run_python("\n".join([*parts, COMPARE]))
+
+
+WITHOUT_PACKAGES = """
+sys.modules.update(dict.fromkeys(["cramjam", "scipy", "PIL", "ml_dtypes", "networkx", "google_crc32c"]))
+import tempfile
+from pathlib import Path
+import numpy as np
+import graphwidget as gw
+
+graph = gw.load(Path(sys.argv[1]).parent.parent / "regression")
+x = np.linspace(-1, 1, 32).reshape(-1, 1)
+feeds = {"x": x, "y": x * x, "learning_rate": 0.1}
+with tempfile.TemporaryDirectory() as folder, graph.session(save_dir=folder) as session:
+    before = session.run("loss/mean:0", feeds)
+    for _ in range(20):
+        session.run("descent", feeds)
+    after = session.run("loss/mean:0", feeds)
+    assert after < before
+    session.run("save/control_dependency", {"save/Const": "trained"})
+    assert gw.load(graph.save(f"{folder}/trained.meta")).run("loss/mean:0", feeds) == after
+    gw.GraphWidget(graph).to_html(f"{folder}/page.html", weights=True)
+
+NEEDY = b'''
+node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+node { name: "file" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } }
+node { name: "scipy" op: "Erf" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
+node { name: "pillow" op: "DecodePng" input: "file" }
+node { name: "ml_dtypes" op: "Cast" input: "x" attr { key: "DstT" value { type: DT_BFLOAT16 } } }
+'''
+needy = gw.load(NEEDY)
+uses = [lambda name=name: needy.run(f"{name}:0", {"x": 1, "file": b""}) for name in ("scipy", "pillow", "ml_dtypes")]
+for use in [*uses, needy.to_networkx]:
+    try:
+        use()
+    except gw.GraphError as error:
+        print(error)
+"""
+
+
+def test_an_ordinary_model_needs_none_of_the_larger_packages_and_what_does_names_its_package():
+    errors = run_python(WITHOUT_PACKAGES).splitlines()
+    for error, package in zip(errors, ["scipy", "pillow", "ml_dtypes", "networkx"], strict=True):
+        assert f"pip install {package}`" in error

@@ -2,7 +2,8 @@
 
 import difflib
 import heapq
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 _MOST_NAMES_COMPARED = 300
 
@@ -28,6 +29,16 @@ class RunError(GraphError):
 
 class UninitializedWarning(UserWarning):
     """A run used variables that were set by their initializers, not restored from a checkpoint."""
+
+
+@contextmanager
+def needs_package(package: str, purpose: str = "this op") -> Iterator[None]:
+    """Goes around the import of a package that is loaded on first use, and that a host such as Pyodide may lack."""
+    try:
+        yield
+    except ImportError as error:
+        advice = f"Install it with `pip install {package}`."
+        raise GraphError(f"{package} is needed for {purpose}, and cannot be imported. {advice}") from error
 
 
 def near_names(name: str, known: Collection[str]) -> list[str]:

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -105,3 +106,21 @@ def test_freeze_keeps_the_best_output_by_default():
     frozen = gw.load("f.pb")
     assert not frozen.variables
     assert frozen.run("Dense2_output:0", feeds) == gw.load(source).run("Dense2_output:0", feeds)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["info", "模型.pbtxt"],
+        ["run", "模型.pbtxt", "输出:0", "-f", "x=3"],
+        ["freeze", "模型.pbtxt", "输出.pb", "-o", "输出"],
+        ["diff", "g.pbtxt", "模型.pbtxt"],
+        ["export", "模型.pbtxt", "输出.html"],
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_letters_that_the_output_cannot_encode_are_escaped(arguments, monkeypatch):
+    Path("模型.pbtxt").write_text(TEXT.replace('"y"', '"输出"'), "utf-8")
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    main(arguments, standalone_mode=False)
+    assert rb"\u8f93\u51fa" in output.buffer.getvalue()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphwidget.analysis.flow import Flow, members
-from graphwidget.errors import unknown_name
+from graphwidget.errors import needs_package, unknown_name
 from graphwidget.model.body import Body, split_port
 from graphwidget.model.edges import CONTROL
 from graphwidget.schema.catalogue import catalogue
@@ -126,7 +126,8 @@ def shortest_path(body: Body, start: int, end: int, *, control: bool) -> list[in
 
 
 def to_networkx(body: Body) -> "nx.MultiDiGraph[str]":
-    import networkx as nx
+    with needs_package("networkx", "to_networkx"):
+        import networkx as nx
 
     graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(name=body.label)
     for node, name in enumerate(body.names):

@@ -11,7 +11,7 @@ import numpy as np
 from graphwidget.api.graph import Graph
 from graphwidget.api.loading import load
 from graphwidget.cli.info import describe, report
-from graphwidget.cli.terminal import say, say_json, say_lines
+from graphwidget.cli.terminal import escape_what_cannot_be_encoded, say, say_json, say_lines
 from graphwidget.cli.values import plain_result, read_feeds
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import dtype_of
@@ -26,6 +26,10 @@ _DIFF_FAILED = 2
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        escape_what_cannot_be_encoded()
+        return super().main(*args, **kwargs)
+
     def invoke(self, context: click.Context) -> Any:
         """Errors and warnings take one line each, with no traceback."""
         with warnings.catch_warnings():

@@ -1,5 +1,6 @@
 """All that the command line prints. Whatever comes from a file is shown as text, never as markup or escapes."""
 
+import io
 import json
 import shutil
 import sys
@@ -13,6 +14,12 @@ from graphwidget.api.listings import printable
 _PIPED_WIDTH = 100_000
 """So that no line is folded on its way to a file or to grep."""
 _HANGING_INDENT = 2
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """Windows gives a pipe or a file the local code page, which lacks most letters. Python does this for stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(text: str = "", *, error: bool = False) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphwidget.errors import GraphError
+from graphwidget.errors import GraphError, needs_package
 from graphwidget.schema import protos
 
 Array = NDArray[Any]
@@ -40,7 +40,8 @@ def dtype_number(name: str) -> int:
 def numpy_dtype(name: str) -> np.dtype[Any]:
     try:
         if _BEYOND_NUMPY.match(name):
-            import ml_dtypes  # slow to import, and few models need it
+            with needs_package("ml_dtypes", f"{name} values"):
+                import ml_dtypes  # slow to import, and few models need it
 
             return np.dtype(getattr(ml_dtypes, name, name))
         return np.dtype(_STORED_AS.get(name, name))

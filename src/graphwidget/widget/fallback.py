@@ -94,7 +94,10 @@ class StaticFallback:
 
 
 def _with_palette(png: bytes) -> bytes:
-    from PIL import Image
+    try:
+        from PIL import Image
+    except ImportError:  # the palette only saves space
+        return png
 
     smaller = io.BytesIO()
     try:

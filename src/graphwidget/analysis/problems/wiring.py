@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from graphwidget.analysis.problems.problem import Finding
+from graphwidget.errors import needs_package
 from graphwidget.model.body import LOOP_END_OPS, Body
 from graphwidget.model.edges import Indices, Mask
 from graphwidget.model.model import Model
@@ -55,7 +56,8 @@ class Wiring:
         # Most files list producers first, which settles it without a walk.
         if ((sources < targets) | (sources >= body.ghosts.start)).all() or len(body.flow_order) == len(body):
             return np.full(len(body), -1, np.int32)
-        from scipy.sparse import coo_matrix, csgraph
+        with needs_package("scipy", "finding the cycles of a graph"):
+            from scipy.sparse import coo_matrix, csgraph
 
         matrix = coo_matrix((np.ones(len(sources)), (sources, targets)), shape=(len(body), len(body)))
         _, components = csgraph.connected_components(matrix.tocsr(), connection="strong")

@@ -1,7 +1,6 @@
 """The small encodings that checkpoints are made of: checksums, varints and the keys of slices."""
 
-import google_crc32c
-
+from graphwidget.formats.checkpoint.crc32c import extend_crc
 from graphwidget.model.dtypes import Array
 from graphwidget.schema import protos
 
@@ -20,7 +19,7 @@ def checksum(*chunks: bytes | Array) -> int:
     """The masked CRC-32C of the chunks, one after another."""
     crc: int = 0
     for chunk in chunks:
-        crc = google_crc32c.extend(crc, chunk)
+        crc = extend_crc(crc, chunk)
     return ((crc >> 15 | crc << 17) + _CHECKSUM_OFFSET) & 0xFFFFFFFF
 
 

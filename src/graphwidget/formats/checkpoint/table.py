@@ -6,8 +6,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import cramjam
-
+from graphwidget.errors import needs_package
 from graphwidget.formats.checkpoint.encoding import DamageError, checksum, read_varints, varints
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
@@ -77,6 +76,9 @@ def _decompress(content: bytes, compression: int) -> bytes:
     (size,), _ = read_varints(content, 0, 1)
     if compression != _SNAPPY or size > _MOST_SNAPPY_GROWTH * len(content):
         raise DamageError("a block is compressed in an unknown way")
+    with needs_package("cramjam", "a compressed checkpoint"):
+        import cramjam
+
     try:
         return bytes(cramjam.snappy.decompress_raw(content))
     except cramjam.DecompressionError:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array, numpy_dtype
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.array.axes import integer, require_rank, sizes
@@ -75,7 +76,8 @@ def parameterized_truncated_normal(
     shape: Array, means: Array, deviations: Array, lows: Array, highs: Array, *, context: Context
 ) -> Array:
     """Draws from bell curves that are cut off at given bounds, with one curve per row."""
-    from scipy.stats import truncnorm
+    with needs_package("scipy"):
+        from scipy.stats import truncnorm
 
     dims = sizes(shape, "the shape")
     if not dims or not (deviations > 0).all() or not (lows < highs).all():

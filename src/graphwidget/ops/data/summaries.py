@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import encode_tensor
 from graphwidget.ops.context import Context
@@ -117,7 +118,8 @@ def _as_pixels(image: Array, bad_color: Array) -> Array:
 @op("ImageSummary", shape=scalars)
 def image_summary(tag: Array, images: Array, *, max_images: int, bad_color: Array) -> bytes:
     """Records the first images of a batch as PNG."""
-    from PIL import Image
+    with needs_package("pillow"):
+        from PIL import Image
 
     if images.ndim != 4 or images.shape[3] not in (1, 3, 4) or 0 in images.shape[1:]:
         raise ValueError(f"the images must be [batch, height, width, 1, 3 or 4], not {list(images.shape)}")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.array.axes import require_min_rank, require_shape
@@ -135,7 +136,8 @@ def eigen(matrices: Array, *, compute_v: bool, Tout: str) -> tuple[Array, ...]:
 @op("Lu", shape=lambda site: [square_dims(site), square_dims(site)[:-1]])
 def lu(matrices: Array, *, output_idx_type: str) -> tuple[Array, Array]:
     """Writes each matrix, with its rows reordered, as a lower triangular one times an upper triangular one."""
-    from scipy.linalg import get_lapack_funcs
+    with needs_package("scipy"):
+        from scipy.linalg import get_lapack_funcs
 
     require_square(matrices)
     wide = widened(matrices)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.array.axes import require_min_rank, require_shape
@@ -65,7 +66,8 @@ def solve(matrices: Array, sides: Array, *, adjoint: bool) -> Any:
 @keeps_dtype
 def triangular_solve(matrices: Array, sides: Array, *, lower: bool, adjoint: bool) -> Array:
     """Solves A x = b for a triangular A, one unknown after another."""
-    from scipy.linalg import get_blas_funcs
+    with needs_package("scipy"):
+        from scipy.linalg import get_blas_funcs
 
     require_square(matrices)
     require_shape(sides, (*sides.shape[:-2], matrices.shape[-1], *sides.shape[-1:]), "the right-hand sides")
@@ -111,7 +113,8 @@ def tridiagonal_matmul(above: Array, main: Array, below: Array, matrices: Array)
 
 
 def _solve_tridiagonal(diagonals: Array, sides: Array) -> Any:
-    from scipy.linalg import solve_banded
+    with needs_package("scipy"):
+        from scipy.linalg import solve_banded
 
     band = np.stack([np.roll(diagonals[0], 1), diagonals[1], np.roll(diagonals[2], -1)])
     try:
@@ -134,7 +137,8 @@ def tridiagonal_solve(diagonals: Array, sides: Array, *, perturb_singular: bool)
 @keeps_dtype
 def matrix_exponential(matrices: Array) -> Array:
     """Raises e to the power of each square matrix."""
-    from scipy.linalg import expm
+    with needs_package("scipy"):
+        from scipy.linalg import expm
 
     require_square(matrices)
     return for_each_matrix(expm, matrices.shape, matrices)
@@ -143,14 +147,16 @@ def matrix_exponential(matrices: Array) -> Array:
 @op("MatrixLogarithm", shape=square_shape)
 def matrix_logarithm(matrices: Array) -> Array:
     """Finds the matrix whose exponential is each given one."""
-    from scipy.linalg import logm
+    with needs_package("scipy"):
+        from scipy.linalg import logm
 
     require_square(matrices)
     return for_each_matrix(lambda matrix: logm(matrix.astype(np.complex128)), matrices.shape, matrices)
 
 
 def _square_root(matrix: Array) -> Any:
-    from scipy.linalg import sqrtm
+    with needs_package("scipy"):
+        from scipy.linalg import sqrtm
 
     root = sqrtm(matrix)
     if np.iscomplexobj(matrix) or not np.iscomplexobj(root):

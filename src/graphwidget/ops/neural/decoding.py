@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array, numpy_dtype
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.neural.operands import require_rank
@@ -24,7 +25,8 @@ PNG_DEPTH_OFFSET = 24
 
 @contextmanager
 def _opened(contents: Array) -> Iterator["Image"]:
-    from PIL import Image, UnidentifiedImageError
+    with needs_package("pillow"):
+        from PIL import Image, UnidentifiedImageError
 
     require_rank(0, contents=contents)
     try:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
 
 
@@ -38,7 +39,8 @@ def keeps_dtype(formula: Callable[..., Any]) -> Callable[..., Array]:
 def _float_limits(dtype: np.dtype[Any]) -> Any:
     if dtype.name != "bfloat16":
         return np.finfo(dtype)
-    import ml_dtypes  # slow to import, and few models need it
+    with needs_package("ml_dtypes", "bfloat16 values"):
+        import ml_dtypes  # slow to import, and few models need it
 
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.array.axes import require_shape
@@ -43,7 +44,8 @@ _POSITIVE_ONLY = {
 
 
 def _special() -> Any:
-    import scipy.special
+    with needs_package("scipy"):
+        import scipy.special
 
     return scipy.special
 

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape, shape_text
 
@@ -26,7 +27,8 @@ def read_upload(content: bytes, dtype: str | None, shape: Shape) -> tuple[Array,
 
 
 def _read_image(content: bytes, dtype: str | None, shape: Shape) -> tuple[Array, str]:
-    from PIL import Image, ImageOps
+    with needs_package("pillow", "reading an image"):
+        from PIL import Image, ImageOps
 
     height, width, channels, channels_first = _image_layout(shape)
     try:
