@@ -2,8 +2,8 @@
 
 from graphwidget.api.graph import Graph
 from graphwidget.api.session import Session
+from graphwidget.engines.runner import Runner
 from graphwidget.model.model import Model
-from graphwidget.runtime.session import Runner
 
 
 def model_of(graph: Graph) -> Model:
