@@ -32,6 +32,7 @@ def random_value(rng, field, depth):
         field.TYPE_FLOAT: rng.choice([-0.0, 1e-40, float("-inf"), rng.gauss(0, 1e9)]),
         field.TYPE_DOUBLE: rng.gauss(0, 1),
         field.TYPE_INT64: rng.randrange(-(2**63), 2**63),
+        field.TYPE_SINT64: rng.randrange(-(2**63), 2**63),
         field.TYPE_INT32: rng.randrange(-2, 2),
     }.get(field.type, rng.randrange(2**32))
 

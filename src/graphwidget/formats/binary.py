@@ -3,13 +3,13 @@
 from itertools import islice
 from typing import TypeVar, cast
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.refusals import not_a_graph, onnx_refusal
 from graphwidget.formats.sources import GraphProto
 from graphwidget.formats.wire import DELIMITED, VARINT, WireField, wire_fields
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 M = TypeVar("M", bound=Message)
 
@@ -26,7 +26,7 @@ def parse_binary_graph(data: bytes | memoryview, label: str) -> GraphProto:
 def parse_binary(data: bytes | memoryview, message_class: type[M], label: str) -> M:
     try:
         return message_class.FromString(cast(bytes, data))
-    except DecodeError:
+    except PARSE_ERRORS:
         kind = message_class.__name__
     if any(field.missing for field in islice(wire_fields(memoryview(data)), _MAX_FIELDS_WALKED)):
         raise GraphError(

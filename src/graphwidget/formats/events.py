@@ -15,7 +15,7 @@ from graphwidget.formats.binary import parse_binary
 from graphwidget.formats.checkpoint.encoding import checksum
 from graphwidget.formats.disk import MAX_GRAPH_BYTES, reading
 from graphwidget.formats.sources import Choice, Progress, SourceGraph
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 # A record is a length, the length's checksum, an Event and the Event's checksum.
 _HEADER = struct.Struct("<QI")
@@ -82,7 +82,7 @@ class EventFile:
                 return [f"{'GraphDef' if kind == 'graph_def' else 'MetaGraph'} at step {event.step}"]
             if _TRACE_PLUGIN.encode() in record:
                 return [f'Trace "{tag}" at step {event.step}' for tag, _ in _traced_graphs(event)]
-        except DecodeError:
+        except PARSE_ERRORS:
             if offset == 0:
                 raise GraphError(
                     f"{self.label} is a TFRecord file of data, not an event file. Open the model's graph or logs."

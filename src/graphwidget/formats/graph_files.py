@@ -32,8 +32,17 @@ def file_choices(path: Path, progress: Progress) -> list[Choice]:
         refuse_other_formats(head, path.name, path)
     progress(f"Reading {path.name}", None)
     if path.stat().st_size >= _LEAST_MAPPED_BYTES and not head.startswith(GZIP_MAGIC) and not is_text(head):
-        return proto_choices(parse_binary_graph(map_whole(path), path.name), path.name, path, "", [])
+        return proto_choices(_parse_mapped(path), path.name, path, "", [])
     return bytes_choices(read_whole(path), path.name, path, progress)
+
+
+def _parse_mapped(path: Path) -> GraphProto:
+    try:
+        return parse_binary_graph(map_whole(path), path.name)
+    except GraphError as error:
+        message = str(error)
+    # A notebook keeps the last traceback, whose frames would keep the file mapped. Windows then locks it.
+    raise GraphError(message)
 
 
 def bytes_choices(data: bytes, label: str, path: Path | None, progress: Progress) -> list[Choice]:

@@ -9,6 +9,7 @@ from graphwidget.formats.checkpoint import checkpoint_prefix
 from graphwidget.formats.disk import file_names, read_head, read_whole
 from graphwidget.formats.graph_files import META_ENDING, is_text
 from graphwidget.formats.text import parse_text
+from graphwidget.model.network_paths import is_network_path
 from graphwidget.schema import protos
 
 STATE_FILE = "checkpoint"
@@ -35,7 +36,7 @@ def recorded_prefixes(state_file: Path) -> list[Path]:
     prefixes = []
     for recorded in (state.model_checkpoint_path, *reversed(state.all_model_checkpoint_paths)):
         if (name := PureWindowsPath(recorded).name) and "\0" not in recorded:
-            places = [state_file.parent / name, state_file.parent / recorded]
+            places = [state_file.parent / each for each in (name, recorded) if not is_network_path(each)]
             prefixes.append(next(filter(None, map(checkpoint_prefix, places)), places[0]))
     return list(dict.fromkeys(prefixes))
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 VARIABLE_KEYS = (
     "variables",
@@ -47,5 +47,5 @@ def _unpack(packed: Any) -> Any:
 def _parse(message_class: type[Message], serialized: bytes, otherwise: Any) -> Any:
     try:
         return message_class.FromString(serialized)
-    except DecodeError:
+    except PARSE_ERRORS:
         return otherwise

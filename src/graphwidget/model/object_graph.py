@@ -2,11 +2,9 @@
 
 from collections import Counter
 
-from google.protobuf.message import DecodeError
-
 from graphwidget.errors import GraphError
 from graphwidget.model.weights import StoredTensor, Weights
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 VALUE_SUFFIX = "/.ATTRIBUTES/VARIABLE_VALUE"
 _SLOT_MARK = "/.OPTIMIZER_SLOT/"
@@ -42,7 +40,7 @@ def keys_by_variable_name(weights: Weights) -> dict[str, str]:
         return {}
     try:
         objects = protos.TrackableObjectGraph.FromString(weights.read(OBJECT_GRAPH_KEY).item())
-    except (GraphError, DecodeError):
+    except (GraphError, *PARSE_ERRORS):
         return {}
     tensors = [tensor for saved in objects.nodes for tensor in saved.attributes if tensor.name == "VARIABLE_VALUE"]
     uses = Counter(tensor.full_name for tensor in tensors)

@@ -22,8 +22,8 @@ def make_constant(node_def: protos.NodeDef, value: Array, dtype: str) -> None:
 
 
 def drop_handle_hints(node_def: protos.NodeDef) -> None:
-    """Removes what still describes a tensor as a handle, which includes the full types that we do not declare."""
-    node_def.DiscardUnknownFields()
+    """Removes what still describes a tensor as a handle."""
+    node_def.ClearField("experimental_type")
     for name in _HANDLE_HINTS:
         if name in node_def.attr:
             del node_def.attr[name]
@@ -32,7 +32,7 @@ def drop_handle_hints(node_def: protos.NodeDef) -> None:
 def _reset(node_def: protos.NodeDef, op: str) -> None:
     node_def.op = op
     node_def.ClearField("attr")
-    node_def.DiscardUnknownFields()
+    node_def.ClearField("experimental_type")
 
 
 class Editor:

@@ -50,8 +50,9 @@ class MetaGraphCut:
         for key, signature in source.signature_def.items():
             self._copy_signature(key, signature, target)
         if self._variables and source.HasField("object_graph_def"):
-            target.object_graph_def.CopyFrom(source.object_graph_def)  # it says which are trainable
-            target.object_graph_def.DiscardUnknownFields()
+            for saved in source.object_graph_def.nodes:  # only the part that says which variables are trainable
+                variable = saved.variable if saved.HasField("variable") else None
+                target.object_graph_def.nodes.add(children=saved.children, variable=variable)
 
     def _copy_meta_info(self, target: protos.MetaGraphDef) -> None:
         info = target.meta_info_def

@@ -27,10 +27,24 @@ def find_asset(model: Model, filename: bytes) -> Path:
     """A graph often names the file as it was on the machine that exported it, so its last part is tried too."""
     folder, name = model.origin.assets, os.fsdecode(filename)
     if folder is not None and "\0" not in name:
-        for candidate in (Path(name), folder / name, folder / PureWindowsPath(name).name):
-            if candidate.resolve().is_relative_to(folder.resolve()) and candidate.is_file():
+        for spelling in (name, PureWindowsPath(name).name):
+            # Judged as text first, since on Windows even a look at //host/share contacts that host.
+            candidate = Path(os.path.normpath(folder / spelling))
+            if candidate.is_relative_to(os.path.normpath(folder)) and os.path.isfile(candidate):
+                _check_link(model, folder, candidate)
                 return candidate
     raise GraphError(
         f'The file "{name}" is not in the assets folder of {model.origin.label}, and a run reads no other files. '
         "Copy it there, or feed the tensors that are made from it."
     )
+
+
+def _check_link(model: Model, folder: Path, asset: Path) -> None:
+    """In a model hub's cache, all of a model's files are links into one folder, the graph's own among them."""
+    target, graph = asset.resolve(), model.origin.path
+    is_cached = graph is not None and graph.is_symlink() and target.parent == graph.resolve().parent
+    if not (is_cached or target.is_relative_to(folder.resolve())):
+        raise GraphError(
+            f'The asset "{asset.name}" is a link to {target}, outside {model.origin.label}, and a run reads no other '
+            "files. If you trust it, put a copy of the file in place of the link."
+        )

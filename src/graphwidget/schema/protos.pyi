@@ -11,6 +11,24 @@ from google.protobuf.message import Message
 
 POOL: DescriptorPool
 def message_class(full_name: str) -> type[Message]: ...
+class GraphDebugInfo(Message):
+    class FileLineCol(Message):
+        file_index: builtins.int
+        line: builtins.int
+        col: builtins.int
+        func: builtins.str
+        code: builtins.str
+        def __init__(self, **fields: Any) -> None: ...
+    class StackTrace(Message):
+        file_line_cols: containers.RepeatedCompositeFieldContainer[GraphDebugInfo.FileLineCol]
+        frame_id: containers.RepeatedScalarFieldContainer[builtins.int]
+        def __init__(self, **fields: Any) -> None: ...
+    files: containers.RepeatedScalarFieldContainer[builtins.str]
+    traces: containers.MessageMap[builtins.str, GraphDebugInfo.StackTrace]
+    frames_by_id: containers.MessageMap[builtins.int, GraphDebugInfo.FileLineCol]
+    name_to_trace_id: containers.ScalarMap[builtins.str, builtins.int]
+    traces_by_id: containers.MessageMap[builtins.int, GraphDebugInfo.StackTrace]
+    def __init__(self, **fields: Any) -> None: ...
 class TensorShapeProto(Message):
     class Dim(Message):
         size: builtins.int
@@ -33,6 +51,7 @@ class TensorProto(Message):
     bool_val: containers.RepeatedScalarFieldContainer[builtins.bool]
     dcomplex_val: containers.RepeatedScalarFieldContainer[builtins.float]
     half_val: containers.RepeatedScalarFieldContainer[builtins.int]
+    resource_handle_val: containers.RepeatedCompositeFieldContainer[ResourceHandleProto]
     variant_val: containers.RepeatedCompositeFieldContainer[VariantTensorDataProto]
     uint32_val: containers.RepeatedScalarFieldContainer[builtins.int]
     uint64_val: containers.RepeatedScalarFieldContainer[builtins.int]
@@ -43,11 +62,30 @@ class VariantTensorDataProto(Message):
     metadata: builtins.bytes
     tensors: containers.RepeatedCompositeFieldContainer[TensorProto]
     def __init__(self, **fields: Any) -> None: ...
+class ResourceHandleProto(Message):
+    class DtypeAndShape(Message):
+        dtype: builtins.int
+        shape: TensorShapeProto
+        def __init__(self, **fields: Any) -> None: ...
+    device: builtins.str
+    container: builtins.str
+    name: builtins.str
+    hash_code: builtins.int
+    maybe_type_name: builtins.str
+    dtypes_and_shapes: containers.RepeatedCompositeFieldContainer[ResourceHandleProto.DtypeAndShape]
+    def __init__(self, **fields: Any) -> None: ...
+class FullTypeDef(Message):
+    type_id: builtins.int
+    args: containers.RepeatedCompositeFieldContainer[FullTypeDef]
+    s: builtins.str
+    i: builtins.int
+    def __init__(self, **fields: Any) -> None: ...
 class GraphDef(Message):
     node: containers.RepeatedCompositeFieldContainer[NodeDef]
     library: FunctionDefLibrary
     version: builtins.int
     versions: VersionDef
+    debug_info: GraphDebugInfo
     def __init__(self, **fields: Any) -> None: ...
 class VersionDef(Message):
     producer: builtins.int
@@ -65,6 +103,7 @@ class NodeDef(Message):
     device: builtins.str
     attr: containers.MessageMap[builtins.str, AttrValue]
     experimental_debug_info: NodeDef.ExperimentalDebugInfo
+    experimental_type: FullTypeDef
     def __init__(self, **fields: Any) -> None: ...
 class AttrValue(Message):
     class ListValue(Message):
@@ -100,7 +139,9 @@ class OpDef(Message):
         type_attr: builtins.str
         number_attr: builtins.str
         type_list_attr: builtins.str
+        handle_data: containers.RepeatedCompositeFieldContainer[ResourceHandleProto.DtypeAndShape]
         is_ref: builtins.bool
+        experimental_full_type: FullTypeDef
         def __init__(self, **fields: Any) -> None: ...
     class AttrDef(Message):
         name: builtins.str
@@ -135,6 +176,7 @@ class OpList(Message):
 class FunctionDefLibrary(Message):
     function: containers.RepeatedCompositeFieldContainer[FunctionDef]
     gradient: containers.RepeatedCompositeFieldContainer[GradientDef]
+    registered_gradients: containers.RepeatedCompositeFieldContainer[RegisteredGradient]
     def __init__(self, **fields: Any) -> None: ...
 class FunctionDef(Message):
     class ArgAttrs(Message):
@@ -151,6 +193,10 @@ class FunctionDef(Message):
 class GradientDef(Message):
     function_name: builtins.str
     gradient_func: builtins.str
+    def __init__(self, **fields: Any) -> None: ...
+class RegisteredGradient(Message):
+    gradient_func: builtins.str
+    registered_op_type: builtins.str
     def __init__(self, **fields: Any) -> None: ...
 class TensorSliceProto(Message):
     class Extent(Message):
@@ -359,6 +405,135 @@ class CheckpointState(Message):
     all_model_checkpoint_timestamps: containers.RepeatedScalarFieldContainer[builtins.float]
     last_preserved_timestamp: builtins.float
     def __init__(self, **fields: Any) -> None: ...
+class SavedObjectGraph(Message):
+    nodes: containers.RepeatedCompositeFieldContainer[SavedObject]
+    concrete_functions: containers.MessageMap[builtins.str, SavedConcreteFunction]
+    def __init__(self, **fields: Any) -> None: ...
+class SavedObject(Message):
+    children: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
+    slot_variables: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SlotVariableReference]
+    user_object: SavedUserObject
+    asset: SavedAsset
+    function: SavedFunction
+    variable: SavedVariable
+    bare_concrete_function: SavedBareConcreteFunction
+    constant: SavedConstant
+    resource: SavedResource
+    captured_tensor: CapturedTensor
+    saveable_objects: containers.MessageMap[builtins.str, SaveableObject]
+    registered_name: builtins.str
+    serialized_user_proto: any_pb2.Any
+    dependencies: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
+    registered_saver: builtins.str
+    def __init__(self, **fields: Any) -> None: ...
+class SavedUserObject(Message):
+    identifier: builtins.str
+    version: VersionDef
+    metadata: builtins.str
+    def __init__(self, **fields: Any) -> None: ...
+class SavedAsset(Message):
+    asset_file_def_index: builtins.int
+    def __init__(self, **fields: Any) -> None: ...
+class SavedFunction(Message):
+    concrete_functions: containers.RepeatedScalarFieldContainer[builtins.str]
+    function_spec: FunctionSpec
+    def __init__(self, **fields: Any) -> None: ...
+class SavedVariable(Message):
+    dtype: builtins.int
+    shape: TensorShapeProto
+    trainable: builtins.bool
+    synchronization: builtins.int
+    aggregation: builtins.int
+    name: builtins.str
+    device: builtins.str
+    experimental_distributed_variable_components: containers.RepeatedCompositeFieldContainer[SavedVariable]
+    def __init__(self, **fields: Any) -> None: ...
+class SavedBareConcreteFunction(Message):
+    concrete_function_name: builtins.str
+    argument_keywords: containers.RepeatedScalarFieldContainer[builtins.str]
+    allowed_positional_arguments: builtins.int
+    function_spec: FunctionSpec
+    def __init__(self, **fields: Any) -> None: ...
+class SavedConstant(Message):
+    operation: builtins.str
+    def __init__(self, **fields: Any) -> None: ...
+class SavedResource(Message):
+    device: builtins.str
+    def __init__(self, **fields: Any) -> None: ...
+class CapturedTensor(Message):
+    name: builtins.str
+    concrete_function: builtins.str
+    def __init__(self, **fields: Any) -> None: ...
+class SaveableObject(Message):
+    save_function: builtins.int
+    restore_function: builtins.int
+    def __init__(self, **fields: Any) -> None: ...
+class SavedConcreteFunction(Message):
+    bound_inputs: containers.RepeatedScalarFieldContainer[builtins.int]
+    canonicalized_input_signature: StructuredValue
+    output_signature: StructuredValue
+    def __init__(self, **fields: Any) -> None: ...
+class FunctionSpec(Message):
+    fullargspec: StructuredValue
+    is_method: builtins.bool
+    input_signature: StructuredValue
+    jit_compile: builtins.int
+    def __init__(self, **fields: Any) -> None: ...
+class StructuredValue(Message):
+    none_value: NoneValue
+    float64_value: builtins.float
+    int64_value: builtins.int
+    string_value: builtins.str
+    bool_value: builtins.bool
+    tensor_shape_value: TensorShapeProto
+    tensor_dtype_value: builtins.int
+    tensor_spec_value: TensorSpecProto
+    type_spec_value: TypeSpecProto
+    bounded_tensor_spec_value: BoundedTensorSpecProto
+    list_value: ListValue
+    tuple_value: TupleValue
+    dict_value: DictValue
+    named_tuple_value: NamedTupleValue
+    tensor_value: TensorProto
+    numpy_value: TensorProto
+    def __init__(self, **fields: Any) -> None: ...
+class NoneValue(Message):
+    def __init__(self, **fields: Any) -> None: ...
+class ListValue(Message):
+    values: containers.RepeatedCompositeFieldContainer[StructuredValue]
+    def __init__(self, **fields: Any) -> None: ...
+class TupleValue(Message):
+    values: containers.RepeatedCompositeFieldContainer[StructuredValue]
+    def __init__(self, **fields: Any) -> None: ...
+class DictValue(Message):
+    fields: containers.MessageMap[builtins.str, StructuredValue]
+    def __init__(self, **fields: Any) -> None: ...
+class NamedTupleValue(Message):
+    name: builtins.str
+    values: containers.RepeatedCompositeFieldContainer[PairValue]
+    def __init__(self, **fields: Any) -> None: ...
+class PairValue(Message):
+    key: builtins.str
+    value: StructuredValue
+    def __init__(self, **fields: Any) -> None: ...
+class TensorSpecProto(Message):
+    name: builtins.str
+    shape: TensorShapeProto
+    dtype: builtins.int
+    def __init__(self, **fields: Any) -> None: ...
+class BoundedTensorSpecProto(Message):
+    name: builtins.str
+    shape: TensorShapeProto
+    dtype: builtins.int
+    minimum: TensorProto
+    maximum: TensorProto
+    def __init__(self, **fields: Any) -> None: ...
+class TypeSpecProto(Message):
+    type_spec_class: builtins.int
+    type_state: StructuredValue
+    type_spec_class_name: builtins.str
+    num_flat_components: builtins.int
+    def __init__(self, **fields: Any) -> None: ...
 class SavedModel(Message):
     saved_model_schema_version: builtins.int
     meta_graphs: containers.RepeatedCompositeFieldContainer[MetaGraphDef]
@@ -381,17 +556,6 @@ class MetaGraphDef(Message):
     signature_def: containers.MessageMap[builtins.str, SignatureDef]
     asset_file_def: containers.RepeatedCompositeFieldContainer[AssetFileDef]
     object_graph_def: SavedObjectGraph
-    def __init__(self, **fields: Any) -> None: ...
-class SavedObjectGraph(Message):
-    nodes: containers.RepeatedCompositeFieldContainer[SavedObject]
-    def __init__(self, **fields: Any) -> None: ...
-class SavedObject(Message):
-    children: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
-    variable: SavedVariable
-    def __init__(self, **fields: Any) -> None: ...
-class SavedVariable(Message):
-    trainable: builtins.bool
-    name: builtins.str
     def __init__(self, **fields: Any) -> None: ...
 class SaverDef(Message):
     filename_tensor_name: builtins.str
@@ -437,6 +601,7 @@ class TensorInfo(Message):
         dense_shape_tensor_name: builtins.str
         def __init__(self, **fields: Any) -> None: ...
     class CompositeTensor(Message):
+        type_spec: TypeSpecProto
         components: containers.RepeatedCompositeFieldContainer[TensorInfo]
         def __init__(self, **fields: Any) -> None: ...
     name: builtins.str

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.checkpoint.encoding import DamageError
@@ -17,7 +16,7 @@ from graphwidget.formats.checkpoint.files import index_file
 from graphwidget.formats.checkpoint.table import Table, is_lfs_pointer
 from graphwidget.model.dtypes import Array, dtype_name, numpy_dtype
 from graphwidget.model.weights import Region, StoredTensor, wanted_region
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 Address = TypeVar("Address")
 LFS_ADVICE = "is a Git LFS pointer, not the data. Run `git lfs pull` to download it"
@@ -66,7 +65,7 @@ class Checkpoint(ABC, Generic[Address]):
     def _reading(self, key: str) -> Iterator[None]:
         try:
             yield
-        except (DamageError, DecodeError, OSError) as error:
+        except (DamageError, *PARSE_ERRORS, OSError) as error:
             raise GraphError(f'Cannot read "{key}" from {self.label}: {error}.') from None
 
     def _checked_pieces(self, key: str, wanted: Region) -> list[Piece[Address]]:
@@ -105,7 +104,7 @@ def opened_table(path: Path) -> Iterator[Table]:
         if is_lfs_pointer(path):
             raise GraphError(f"{path.name} {LFS_ADVICE}.")
         yield Table(path)
-    except (DamageError, DecodeError) as error:
+    except (DamageError, *PARSE_ERRORS) as error:
         raise GraphError(f"The checkpoint file {path.name} is damaged: {error}. Copy or download it again.") from None
     except OSError as error:
         raise GraphError(f"Cannot read the checkpoint file {path}: {error.strerror}.") from None

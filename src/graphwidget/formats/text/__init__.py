@@ -3,11 +3,12 @@
 from typing import TypeVar, cast
 
 from google.protobuf.descriptor import Descriptor
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.sources import Progress, no_progress
 from graphwidget.formats.text.parser import Parser
+from graphwidget.schema import PARSE_ERRORS
 
 __all__ = ["parse_text"]
 
@@ -22,7 +23,7 @@ def parse_text(
     parser = Parser(text, label, progress)
     try:
         message = message_class.FromString(parser.message(cast(Descriptor, message_class.DESCRIPTOR)))
-    except DecodeError:
+    except PARSE_ERRORS:
         raise GraphError(f"{label} is nested too deeply to read. Flatten its attrs.") from None
     warnings = [
         f"Reading {label} left out {what}, first on line {parser.place(position)[0]}."

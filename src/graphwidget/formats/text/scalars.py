@@ -15,11 +15,13 @@ _RANGES = {
     Field.TYPE_UINT32: range(2**32),
     Field.TYPE_FIXED32: range(2**32),
     Field.TYPE_UINT64: range(2**64),
+    Field.TYPE_FIXED64: range(2**64),
+    Field.TYPE_SINT64: range(-(2**63), 2**63),
 }
 _WIRE_TYPES = {
     **dict.fromkeys((Field.TYPE_MESSAGE, Field.TYPE_STRING, Field.TYPE_BYTES), DELIMITED),
     **dict.fromkeys((Field.TYPE_FLOAT, Field.TYPE_FIXED32), FIXED32),
-    Field.TYPE_DOUBLE: FIXED64,
+    **dict.fromkeys((Field.TYPE_DOUBLE, Field.TYPE_FIXED64), FIXED64),
 }
 _BOOLEANS = dict.fromkeys(b"true True t 1".split(), b"\1") | dict.fromkeys(b"false False f 0".split(), b"\0")
 _OCTAL = re.compile(rb"-?0[0-9]+")
@@ -48,7 +50,9 @@ def encode_word(field: Field, word: bytes) -> bytes:
         raise ValueError("takes a whole number") from None
     if number not in _RANGES[field.type]:
         raise ValueError("cannot hold this number")
-    return struct.pack("<I", number) if field.type == Field.TYPE_FIXED32 else encode_varint(number % 2**64)
+    if field.type in _WIRE_TYPES:
+        return struct.pack("<I" if field.type == Field.TYPE_FIXED32 else "<Q", number)
+    return encode_varint((number << 1) ^ (number >> 63) if field.type == Field.TYPE_SINT64 else number % 2**64)
 
 
 def _encode_float(word: bytes, layout: str) -> bytes:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from graphwidget.model.dtypes import Array
+from graphwidget.model.network_paths import is_network_path
 from graphwidget.model.tensors import shape_text
 from graphwidget.model.weights import SavedTensor, parse_slice_spec
 from graphwidget.ops.checkpoint.restoring import keys_and_specs
@@ -25,13 +26,19 @@ def _destination(filename: bytes, context: Context) -> Path:
     final_name = _DRAFT_ENDING.sub("", name)
     if os.path.basename(final_name) in ("", ".", ".."):
         raise ValueError(f'"{final_name}" names no file. Feed a name such as "model.ckpt"')
+    if is_network_path(name) and not Path(os.path.normpath(name)).is_relative_to(context.save_dir):
+        raise _outside(final_name, folder)
     base = Path.cwd() if _is_inside(Path(final_name), folder) else folder
     if not (_is_inside(base / name, folder) and _is_inside(base / final_name, folder)):
-        raise ValueError(f'"{final_name}" is outside save_dir ({folder}). Feed a name inside it, such as "model.ckpt"')
+        raise _outside(final_name, folder)
     written = {os.path.realpath(f"{base / each}{ending}") for each in (name, final_name) for ending in ("", ".index")}
     if any(os.path.realpath(path) in written for path in context.weights.files):
         raise ValueError(f'"{final_name}" is the loaded checkpoint, which is never overwritten. Feed another name')
     return base / name
+
+
+def _outside(name: str, folder: Path) -> ValueError:
+    return ValueError(f'"{name}" is outside save_dir ({folder}). Feed a name inside it, such as "model.ckpt"')
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

@@ -5,14 +5,13 @@ import re
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from graphwidget.model.dtypes import Array, dtype_name, numpy_dtype
 from graphwidget.model.tensors import Shape, decode_tensor, encode_tensor
 from graphwidget.ops.data.text import Text, as_bytes, map_items, only_item, quoted
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import Site, fixed, same_as_input, scalars
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 _INTEGER = re.compile(rb"\s*[+-]?\d+\s*")
 _HEXADECIMAL = re.compile(rb"\s*-?0[xX][0-9a-fA-F]+\s*")
@@ -148,7 +147,7 @@ def parse_tensor(serialized: Array, *, out_type: str) -> Array:
     """Unpacks a tensor from a TensorProto string."""
     try:
         proto = protos.TensorProto.FromString(only_item(serialized, "the input"))
-    except DecodeError:
+    except PARSE_ERRORS:
         raise ValueError("the input is not a serialized tensor") from None
     if dtype_name(proto.dtype) != out_type:
         raise ValueError(f"the serialized tensor is {dtype_name(proto.dtype)}, not {out_type}")

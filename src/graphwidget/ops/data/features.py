@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from graphwidget.model.dtypes import Array, dtype_of, numpy_dtype
 from graphwidget.model.tensors import Shape, shape_text
 from graphwidget.ops.data.text import Text, as_bytes, quoted, row_indices, row_splits
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 M = TypeVar("M", bound=Message)
 Row = list[Any] | None
@@ -26,7 +26,7 @@ def parse_records(message_class: type[M], serialized: Array) -> list[M]:
     for record in serialized.flat:
         try:
             records.append(message_class.FromString(record))
-        except DecodeError:
+        except PARSE_ERRORS:
             raise ValueError(f"{quoted(record)} is not a serialized tf.train.{message_class.__name__}") from None
     return records
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from graphwidget.errors import needs_package
 from graphwidget.model.dtypes import Array
@@ -16,7 +15,7 @@ from graphwidget.ops.context import Context
 from graphwidget.ops.data.text import only_item, quoted
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import scalars
-from graphwidget.schema import protos
+from graphwidget.schema import PARSE_ERRORS, protos
 
 _SMALLEST_BUCKET, _LARGEST_BUCKET, _BUCKET_GROWTH = 1e-12, 1e20, 1.1
 _BLANK_IMAGE_LEVEL = 1e-6
@@ -71,7 +70,7 @@ def merge_summary(inputs: list[Array]) -> bytes:
     """Gathers several summaries into one."""
     try:
         values = [value for tensor in inputs for item in tensor.flat for value in protos.Summary.FromString(item).value]
-    except DecodeError:
+    except PARSE_ERRORS:
         raise ValueError("one of the inputs is not a summary") from None
     tags: set[str] = set()
     for value in values:
@@ -93,7 +92,7 @@ def tensor_summary_v2(tag: Array, tensor: Array, metadata: Array) -> bytes:
     value = _Value(tag=only_item(tag, "the tag"), tensor=encode_tensor(tensor))
     try:
         value.metadata.MergeFromString(only_item(metadata, "the metadata"))
-    except DecodeError:
+    except PARSE_ERRORS:
         raise ValueError("the metadata is not a SummaryMetadata message") from None
     return _summary([value])
 

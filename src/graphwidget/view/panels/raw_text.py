@@ -31,8 +31,8 @@ def node_text(view: View, query: PathQuery) -> RawText:
     stored = instance.body.node_def(node)
     # Printing copies each attr, so large tensors are dropped first.
     shown = protos.NodeDef(name=stored.name, op=stored.op, input=stored.input, device=stored.device)
-    if stored.HasField("experimental_debug_info"):
-        shown.experimental_debug_info.CopyFrom(stored.experimental_debug_info)
+    for field in filter(stored.HasField, ("experimental_debug_info", "experimental_type")):
+        getattr(shown, field).CopyFrom(getattr(stored, field))
     for name, value in stored.attr.items():
         is_large = element_count(value.tensor) > MOST_ELEMENTS_PRINTED
         shown.attr[name].CopyFrom(protos.AttrValue(tensor=_without_values(value.tensor)) if is_large else value)
