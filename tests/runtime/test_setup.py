@@ -64,5 +64,5 @@ def test_an_asset_that_links_outside_is_not_read(tmp_path):
     graph = export_with_vocabulary(tmp_path)
     asset = tmp_path / "moved/assets/words.txt"
     asset.symlink_to(asset.rename(tmp_path / "private.txt"))
-    with pytest.raises(gw.GraphError, match="is a link to .*private.txt"):
+    with pytest.raises(gw.GraphError, match=r"is a link to .*private.txt"):
         graph.run(graph.outputs()[0], {"serving_default_word": ["cat"]})

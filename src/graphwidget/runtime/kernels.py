@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphwidget.model.attrs import FunctionRef
+from graphwidget.model.conversion import natural_array
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import shape_text
 from graphwidget.ops.binding import Binding, bind, fit, kernel_keywords
@@ -15,7 +16,6 @@ from graphwidget.ops.control.flow import ARGUMENT_OPS, ENTER_OPS, EXIT_OPS, MERG
 from graphwidget.ops.control.variants import VARIANT_KERNELS
 from graphwidget.ops.registry import all_ops
 from graphwidget.runtime.dataflow import Facts
-from graphwidget.runtime.feeds import natural_array
 from graphwidget.runtime.pruning import INLINED_CALL, Task
 
 CustomOps = Mapping[str, Callable[..., Any]]
