@@ -54,9 +54,6 @@ class Flow:
         mask[nodes if isinstance(nodes, np.ndarray) else list(nodes)] = True
         return mask
 
-    def with_op(self, matches: Callable[[str], object]) -> Mask:
-        return self.body.has_op({op for op in self.body.op_types if matches(op)})
-
     def named(self, pattern: re.Pattern[str], nodes: Mask) -> Mask:
         """Those of `nodes` whose name has the pattern."""
         return self.with_name(pattern.search, nodes)

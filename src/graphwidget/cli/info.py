@@ -9,7 +9,7 @@ from graphwidget.api.graph import Graph
 from graphwidget.api.internals import model_of
 from graphwidget.api.listings import type_text
 from graphwidget.cli.terminal import say, say_lines, say_table
-from graphwidget.model.variables import VARIABLE_OPS
+from graphwidget.model import kinds
 
 _MOST_INPUTS_SHOWN = 30
 _MOST_OUTPUTS_SHOWN = 8
@@ -47,7 +47,7 @@ def _how_to_run(output: Output) -> dict[str, Any]:
 
 def _variable_count(graph: Graph) -> int:
     """`graph.variables` would first match each to the checkpoint."""
-    return len(model_of(graph).body.nodes_with_op(VARIABLE_OPS))
+    return len(model_of(graph).body.nodes_with_op(kinds.VARIABLE))
 
 
 def _op_counts(graph: Graph) -> Counter[str]:

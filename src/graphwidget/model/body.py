@@ -1,11 +1,12 @@
 """The nodes of a graph or of a function. One type serves both."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 import numpy as np
 
 from graphwidget.errors import UnknownNameError, unknown_name
+from graphwidget.model import kinds
 from graphwidget.model.attrs import Attrs
 from graphwidget.model.edges import CONTROL, Edges, Endpoint, Indices, Mask
 from graphwidget.model.op_defs import OpDef, OpDefs
@@ -17,8 +18,7 @@ ARGUMENT = "_Arg"
 RESULT = "_Retval"
 GHOST = "_Missing"
 
-CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
-LOOP_END_OPS = ("NextIteration", "RefNextIteration")
+CALL_OPS = kinds.CALL
 _LAST_PRODUCER_WITH_AMBIGUOUS_SHAPES = 21
 _MAX_PORT_DIGITS = 6
 
@@ -180,6 +180,11 @@ class Body:
         ambiguous = self.ops[node] == "Placeholder" and self._producer <= _LAST_PRODUCER_WITH_AMBIGUOUS_SHAPES
         return None if ambiguous and shape == () else shape
 
+    def required_shape(self, node: int) -> Shape:
+        """The shape that a value must fit to be fed or assigned to a placeholder or variable."""
+        shape = self.declared_shape(node)
+        return None if self.ops[node] == "Variable" and not shape else shape  # it writes scalar and unknown alike
+
     def callees(self, node: int) -> dict[str, str]:
         """The functions that a node uses, by attr: "f", "branches[1]", or "op" for an op named after a function."""
         op_def = self.op_def(node)
@@ -224,14 +229,14 @@ class Body:
         codes = {op: code for code, op in enumerate(self.op_types)}
         return np.fromiter(map(codes.__getitem__, self.ops), np.int32, len(self.ops))
 
-    def has_op(self, ops: Sequence[str] | set[str] | frozenset[str]) -> Mask:
+    def has_op(self, ops: Container[str]) -> Mask:
         return np.array([op in ops for op in self.op_types], bool)[self.op_codes]
 
-    def nodes_with_op(self, ops: Sequence[str] | set[str] | frozenset[str]) -> list[int]:
+    def nodes_with_op(self, ops: Container[str]) -> list[int]:
         nodes: list[int] = np.flatnonzero(self.has_op(ops)).tolist()
         return nodes
 
     @cached_property
     def flow_order(self) -> list[int]:
         """Producers before consumers, with loops cut at NextIteration. Nodes on or past other cycles are left out."""
-        return self.edges.flow_order(self.nodes_with_op(LOOP_END_OPS))
+        return self.edges.flow_order(self.nodes_with_op(kinds.NEXT_ITERATION))

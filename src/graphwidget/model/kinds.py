@@ -20,21 +20,6 @@ class Pattern:
         return self._search(str(op)) is not None
 
 
-# Where values come from.
-CONSTANT = _ops("Const HostConst")
-REQUIRED_PLACEHOLDER = _ops("Placeholder PlaceholderV2")
-PLACEHOLDER = REQUIRED_PLACEHOLDER | {"PlaceholderWithDefault"}
-RANDOM = Pattern(r"^(Stateless)?(Random(Standard)?(Normal|Uniform)|TruncatedNormal)")
-
-# Variables.
-REF_VARIABLE = _ops("Variable VariableV2 AutoReloadVariable")
-VARIABLE = REF_VARIABLE | {"VarHandleOp"}
-ASSIGN = _ops("Assign AssignVariableOp")
-INITIALIZED_CHECK = _ops("IsVariableInitialized VarIsInitializedOp")
-OPTIMIZER_STEP = Pattern(r"^(Resource)?(Sparse)?Apply[A-Z]")
-SAVE = _ops("Save SaveV2 SaveSlices MergeV2Checkpoints")
-RESTORE = _ops("Restore RestoreV2 RestoreSlice")
-
 # Control flow and functions.
 SWITCH = _ops("Switch RefSwitch")
 MERGE = _ops("Merge RefMerge")
@@ -47,10 +32,163 @@ CALL = _ops("PartitionedCall StatefulPartitionedCall TPUPartitionedCall")
 IF = _ops("If StatelessIf")
 BRANCH = IF | _ops("Case StatelessCase")
 WHILE = _ops("While StatelessWhile")
+FUNCTIONAL = CALL | BRANCH | WHILE
+LOOP = WHILE | _ops("For LoopCond")
+"""One of these stands for each loop."""
+PASSED_INPUTS = {op: slice(int(op in BRANCH), -1 if op == "TPUPartitionedCall" else None) for op in FUNCTIONAL}
+"""The inputs that become the function's arguments. The others choose a branch or a device."""
+
+# Where values come from.
+CONSTANT = _ops("Const HostConst")
+REQUIRED_PLACEHOLDER = _ops("Placeholder PlaceholderV2")
+PLACEHOLDER = REQUIRED_PLACEHOLDER | {"PlaceholderWithDefault"}
+RANDOM = Pattern(r"^(Stateless)?(Random(Standard)?(Normal|Uniform)|TruncatedNormal)")
+PYTHON_CALL = _ops("PyFunc PyFuncStateless EagerPyFunc")
+
+# Input pipelines.
+ENQUEUE = _ops("QueueEnqueue QueueEnqueueV2 QueueEnqueueMany QueueEnqueueManyV2")
+DEQUEUE = _ops("QueueDequeue QueueDequeueV2 QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2")
+QUEUE_CLOSE = _ops("QueueClose QueueCloseV2")
+PIPELINE_READ = _ops("""
+    DatasetToSingleElement IteratorGetNext IteratorGetNextSync IteratorGetNextAsOptional
+    MultiDeviceIteratorGetNextFromShard ReaderRead ReaderReadV2 ReaderReadUpTo ReaderReadUpToV2 RecordInput
+    InfeedDequeue InfeedDequeueTuple Unstage MapUnstage MapUnstageNoKey OrderedMapUnstage OrderedMapUnstageNoKey
+""")
+PIPELINE_END = DEQUEUE | PIPELINE_READ
+"""They hand a pipeline's data to the model."""
+PIPELINE = Pattern(
+    r"Queue(V\d)?$|^Queue(Enqueue|Close|Size|IsClosed)|Dataset(V\d)?$|Iterator(?!GetNext)|Reader(V\d)?$"
+    r"|^(Ordered)?(Map)?Stage"
+)
+INPUT = PLACEHOLDER | PIPELINE_END
 
 # Ops that compute nothing.
 IDENTITY = _ops("Identity RefIdentity")
 PASS_THROUGH = IDENTITY | SWITCH | ENTER
 """They hand on their first input as it is, even a variable or a handle."""
+RESHAPE = _ops("Reshape Squeeze ExpandDims")
+REARRANGE = IDENTITY | RESHAPE | _ops("Cast Transpose")
+COPY = _ops("Cast Bitcast Dequantize CheckNumerics Select SelectV2")
+"""They count as arithmetic, but their result gives their input's values away."""
 SHAPE_READ = _ops("Shape ShapeN Size Rank ZerosLike OnesLike VariableShape")
 """They ignore their input's values."""
+CHECK = _ops("Assert Print PrintV2")
+NO_RESULT = SHAPE_READ | CHECK | SWITCH | ENTER | NEXT_ITERATION | _ops("NoOp LoopCond ControlTrigger TensorArrayV3")
+"""What they give is never what a graph was built to compute."""
+
+# Variables, tables and checkpoints.
+REF_VARIABLE = _ops("Variable VariableV2 AutoReloadVariable")
+VARIABLE = REF_VARIABLE | {"VarHandleOp"}
+READ = IDENTITY | {"ReadVariableOp"}
+"""They give the whole value of a variable of either sort."""
+RESOURCE_READ = _ops("ReadVariableOp _ReadVariablesOp ResourceGather ResourceGatherNd")
+INITIALIZED_CHECK = _ops("IsVariableInitialized VarIsInitializedOp")
+ASSIGN = _ops("Assign AssignVariableOp")
+INCREMENT = _ops("AssignAdd AssignAddVariableOp")
+ACCUMULATE = INCREMENT | _ops("AssignSub AssignSubVariableOp")
+WRITE = Pattern(r"^(Assign|(Resource)?(CountUpTo|StridedSliceAssign|Scatter(?!Nd$|NdNonAliasingAdd)))")
+"""They change a variable, other than as an optimizer's step."""
+TABLE = _ops("""
+    HashTable HashTableV2 MutableHashTable MutableHashTableV2 MutableHashTableOfTensors MutableHashTableOfTensorsV2
+    MutableDenseHashTable MutableDenseHashTableV2
+""")
+TABLE_FROM_FILE = _ops("InitializeTableFromTextFile InitializeTableFromTextFileV2")
+TABLE_FILL = TABLE_FROM_FILE | _ops("""
+    InitializeTable InitializeTableV2 InitializeTableFromDataset LookupTableImport LookupTableImportV2
+""")
+TABLE_WRITE = TABLE_FILL | _ops("LookupTableInsert LookupTableInsertV2")
+SAVE = _ops("Save SaveV2 SaveSlices MergeV2Checkpoints")
+RESTORE = _ops("Restore RestoreV2 RestoreSlice")
+
+# Networks.
+LAYER_CORE = Pattern(r"MatMul|Conv\dD|Depthwise|Einsum|RNN|LSTM|GRU|PartitionedCall|While")
+"""Where weights meet data, or a function in which they may."""
+GATHER = _ops("Gather GatherV2 GatherNd")
+BATCH_NORM = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+ADD = _ops("Add AddV2")
+SUM = ADD | _ops("AddN BiasAdd")
+PROBABILITY = _ops("Softmax LogSoftmax Sigmoid")
+SQUASH = PROBABILITY | {"Tanh"}
+DECISION = _ops("ArgMax ArgMin TopK TopKV2 Multinomial CTCGreedyDecoder CTCBeamSearchDecoder")
+HEAD = SQUASH | DECISION | _ops("Relu Relu6 LeakyRelu Elu Selu Softplus DepthToSpace")
+"""What networks end with."""
+GLUE = _ops("BiasAdd ConcatV2 Fill NoOp Pack Reshape Shape StridedSlice") | PASS_THROUGH | MERGE | READ
+"""Nearly every layer has these, so they tell no layer from another."""
+ONE_RESULT = Pattern(r"^((Ref)?Merge$|FusedBatchNorm|MaxPoolWithArgmax|TensorArray)")
+"""Their outputs after the first are by-products."""
+
+# Training.
+REDUCTION = _ops("Mean Sum L2Loss")
+EQUALITY = _ops("Equal NotEqual")
+COMPARISON = EQUALITY | _ops("Sub SquaredDifference")
+"""How a prediction meets its label, where no op is made for that."""
+METRIC = _ops("InTopK InTopKV2 EditDistance")
+SCORE = METRIC | _ops("""
+    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits CTCLoss CTCLossV2 ComputeAccidentalHits
+""")
+PENALTY = _ops("L2Loss Square Abs")
+"""What a regularizer does to a weight."""
+ERROR = PENALTY | _ops("SquaredDifference Log Log1p")
+LOOP_RECORD = _ops("Transpose TensorArrayGatherV2 TensorArrayGatherV3 TensorListStack")
+"""They lay out what a loop's iterations gave."""
+# Conv*BackpropInput is left out because it is also the forward op of a transposed convolution.
+GRADIENT = Pattern(
+    r"Grad(V\d|WithShape)?$|BackpropFilter|^(BroadcastGradientArgs|SymbolicGradient|ConcatOffset)$|^Stack(Push|Pop)"
+)
+OPTIMIZER_STEP = Pattern(r"^(Resource)?(Sparse)?Apply[A-Z]")
+SPARSE_DESCENT = _ops("ScatterSub ResourceScatterAdd ResourceScatterSub")
+UPDATE_ARITHMETIC = ADD | SWITCH | _ops("Sub Mul Cast RealDiv Sqrt Pow")
+"""What a moving average or an optimizer is made of, where no op is made for that."""
+SUMMARY = Pattern(r"Summary(V\d|FileWriter|DbWriter|Writer)?$")
+SCALAR_SUMMARY = _ops("ScalarSummary WriteScalarSummary")
+
+# Shapes and memory.
+BOUNDED_BY_INPUTS = _ops("BroadcastArgs BroadcastGradientArgs ListDiff Unique Where")
+"""The size of their result depends on values, but is small if their inputs are."""
+SHARES_MEMORY = VARIABLE | CONSTANT | READ | RESHAPE | _ops("IdentityN StopGradient")
+"""A run allocates nothing for their outputs."""
+# The output that stands for a new, empty container.
+CONTAINER_MAKER = {"EmptyTensorList": 0, "TensorListReserve": 0, "TensorArrayV3": 1}
+# The input that stands for the container (None for a new one), the input that is written, and its leading list axes.
+CONTAINER_WRITER = {
+    "TensorListFromTensor": (None, 0, 1),
+    "TensorListSetItem": (0, 2, 0),
+    "TensorListPushBack": (0, 1, 0),
+    "TensorArrayWriteV3": (3, 2, 0),
+    "TensorArrayScatterV3": (3, 2, 1),
+}
+# The input that stands for the container, and the leading list axes of what is read.
+CONTAINER_READER = {
+    "TensorListGetItem": (0, 0),
+    "TensorListGather": (0, 1),
+    "TensorListStack": (0, 1),
+    "TensorArrayReadV3": (2, 0),
+    "TensorArrayGatherV3": (2, 1),
+}
+CONTAINER = frozenset({*CONTAINER_MAKER, *CONTAINER_WRITER, *CONTAINER_READER})
+
+# These only compute on their inputs, and have no built-in kernel. They are named one by one because no flag of an OpDef
+# tells them from the ops that open files, use the network, call Python or end the process.
+HARMLESS_IN_TENSORFLOW = _ops("""
+    ApproxTopK BandedTriangularSolve CSRSparseMatrixComponents CSRSparseMatrixToDense CSRSparseMatrixToSparseTensor
+    CTCLossV2 Conv DecodeAndCropJpeg DecodeCompressed DecodeGif DecodeJSONExample DecodeWebP DenseCountSparseOutput
+    DenseToCSRSparseMatrix DeserializeManySparse DeserializeSparse DrawBoundingBoxes DrawBoundingBoxesV2
+    EmptyTensorMap EncodeJpeg EncodeJpegVariableQuality EncodePng ExtractGlimpse ExtractGlimpseV2 FFTND Fingerprint
+    FractionalAvgPool FractionalAvgPoolGrad FractionalMaxPool FractionalMaxPoolGrad GenerateBoundingBoxProposals
+    IFFTND IRFFTND IsotonicRegression KMC2ChainInitialization KmeansPlusPlusInitialization MaxPoolGradGradWithArgmax
+    NearestNeighbors QuantizeAndDequantizeV4Grad QuantizeDownAndShrinkRange QuantizedAdd QuantizedAvgPool
+    QuantizedBatchNormWithGlobalNormalization QuantizedBiasAdd QuantizedConcat QuantizedConv2D QuantizedInstanceNorm
+    QuantizedMatMul QuantizedMaxPool QuantizedMul QuantizedRelu QuantizedRelu6 QuantizedReluX QuantizedReshape
+    QuantizedResizeBilinear RFFTND RaggedCountSparseOutput RaggedCross RaggedTensorToVariantGradient RandomCrop
+    RandomIndexShuffle RequantizationRange Requantize SampleDistortedBoundingBox SampleDistortedBoundingBoxV2
+    SerializeManySparse SerializeSparse SobolSample SparseCountSparseOutput SparseCrossHashed SparseMatrixAdd
+    SparseMatrixMatMul SparseMatrixMul SparseMatrixNNZ SparseMatrixOrderingAMD SparseMatrixSoftmax
+    SparseMatrixSoftmaxGrad SparseMatrixSparseCholesky SparseMatrixSparseMatMul SparseMatrixTranspose
+    SparseMatrixZeros SparseReduceMax SparseReduceMaxSparse SparseSparseMaximum SparseSparseMinimum
+    SparseTensorToCSRSparseMatrix StatelessParameterizedTruncatedNormal StatelessRandomBinomial StatelessRandomGammaV2
+    StatelessRandomGammaV3 StatelessRandomPoisson StatelessSampleDistortedBoundingBox TensorListPushBackBatch
+    TensorMapErase TensorMapHasKey TensorMapInsert TensorMapLookup TensorMapSize TensorMapStackKeys Timestamp
+    UnicodeScript UniformDequantize UniformQuantize UniformQuantizedAdd UniformQuantizedClipByValue
+    UniformQuantizedConvolution UniformQuantizedConvolutionHybrid UniformQuantizedDot UniformQuantizedDotHybrid
+    UniformRequantize
+""")

@@ -4,15 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from graphwidget.errors import GraphError
-from graphwidget.model.body import ARGUMENT, CALL_OPS, Body, split_port
+from graphwidget.model import kinds
+from graphwidget.model.body import ARGUMENT, Body, split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.tensors import decode_tensor
 from graphwidget.model.weights import Source, parse_slice_spec
 from graphwidget.schema import protos
 
-ASSIGN_OPS = frozenset({"Assign", "AssignVariableOp"})
-RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
-_FORWARDING_OPS = frozenset({"Identity", "RefIdentity", "Reshape", "EnsureShape"})
+RESTORE_OPS = kinds.RESTORE
+_FORWARDING_OPS = kinds.IDENTITY | kinds.RESHAPE | {"EnsureShape"}
 # Savers stay far below these. They end the search in a file with cycles or with calls that multiply.
 _MAX_STEPS = 64
 _MAX_CALLS = 10_000
@@ -48,7 +48,7 @@ def restore_sources(body: Body, graph_def: protos.GraphDef, saver_def: protos.Sa
     tracer = _Tracer()
     found: dict[int, list[tuple[tuple[bool, bool], Source]]] = defaultdict(list)
     for call, entrance in _restoring_calls(body, graph_def):
-        for assign in call.body.nodes_with_op(ASSIGN_OPS):
+        for assign in call.body.nodes_with_op(kinds.ASSIGN):
             if restored := tracer.restored_by(call, assign):
                 variable, source = restored
                 is_main = is_main_saver[assign if entrance is None else entrance]
@@ -60,7 +60,7 @@ def restore_sources(body: Body, graph_def: protos.GraphDef, saver_def: protos.Sa
 
 
 def _called_function(node_def: protos.NodeDef) -> str:
-    return node_def.attr["f"].func.name if node_def.op in CALL_OPS and "f" in node_def.attr else node_def.op
+    return node_def.attr["f"].func.name if node_def.op in kinds.CALL and "f" in node_def.attr else node_def.op
 
 
 def _restoring_functions(graph_def: protos.GraphDef) -> dict[str, protos.FunctionDef]:
@@ -70,7 +70,7 @@ def _restoring_functions(graph_def: protos.GraphDef) -> dict[str, protos.Functio
         for used in set(map(_called_function, function.node_def)):
             users[used].append(function)
     found: dict[str, protos.FunctionDef] = {}
-    waiting = list(RESTORE_OPS)
+    waiting = list(kinds.RESTORE)
     while waiting:
         for function in users.pop(waiting.pop(), ()):
             found[function.signature.name] = function
@@ -86,7 +86,7 @@ def _restoring_calls(body: Body, graph_def: protos.GraphDef) -> list[tuple[_Call
     }
     calls: list[tuple[_Call, int | None]] = [(_Call(body), None)]
     for call, entrance in calls:
-        for node in call.body.nodes_with_op(CALL_OPS | set(bodies)):
+        for node in call.body.nodes_with_op(kinds.CALL | set(bodies)):
             callee = bodies.get(_called_function(call.body.node_def(node)))
             if callee is not None and len(calls) < _MAX_CALLS:
                 call.callees[node] = _Call(callee, call, node)
@@ -100,7 +100,7 @@ def _producer(call: _Call, endpoint: Endpoint) -> _Producer | None:
     for _ in range(_MAX_STEPS):
         op = call.body.ops[node]
         if op in _FORWARDING_OPS:
-            position, reshaped = 0, reshaped or op == "Reshape"
+            position, reshaped = 0, reshaped or op in kinds.RESHAPE
         elif op == "IdentityN":
             position = port
         elif op == ARGUMENT and call.caller is not None and node in call.body.arguments:
@@ -125,7 +125,7 @@ class _Tracer:
         """The main graph's node that an assign op sets, and its source, if the value comes from a restore op."""
         inputs = call.body.edges.data_inputs(assign)
         value = _producer(call, inputs[1]) if len(inputs) == 2 else None
-        if value is None or value.op not in RESTORE_OPS:
+        if value is None or value.op not in kinds.RESTORE:
             return None
         variable = _producer(call, inputs[0])
         if variable is None or variable.call.caller is not None:
@@ -147,7 +147,7 @@ class _Tracer:
 
 def _strings(constant: _Producer | None) -> list[str]:
     """Empty unless it is a constant that lists strings."""
-    if constant is None or constant.op != "Const":
+    if constant is None or constant.op not in kinds.CONSTANT:
         return []
     stored = constant.call.body.node_def(constant.node).attr.get("value")
     try:

@@ -4,18 +4,14 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.edges import Mask
-from graphwidget.model.restores import ASSIGN_OPS, RESTORE_OPS
 from graphwidget.model.tensors import Shape
 
-_OPTIMIZER_OP = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
-_DESCENT_OPS = frozenset({"ScatterSub", "ResourceScatterAdd", "ResourceScatterSub"})  # sparse gradient descent
-_ACCUMULATING_OPS = frozenset({"AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp"})
-_BATCH_NORM_OPS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 _STATISTICS_INPUTS = slice(3, 5)
 _STATISTICS_NAME = re.compile(r"(moving|running)_(mean|var)|ExponentialMovingAverage")
-_READING_OPS = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter", "ReadVariableOp"})
+_READING_OPS = kinds.PASS_THROUGH | kinds.READ
 _MAX_STEPS = 64  # ends the search on a cycle
 
 
@@ -47,12 +43,12 @@ class Structure:
     def _updates(self) -> list[list[int | None]]:
         """For each optimizer op, the variable that it trains and then the others that it writes."""
         body, updates = self._body, []
-        for op in filter(_OPTIMIZER_OP.match, body.op_types):
-            op_def = body.op_defs.get(op)
-            written = [arg.is_ref or arg.type == "resource" for arg in op_def.input_arg] if op_def else []
-            for node in body.nodes_with_op({op}):
-                inputs = zip(body.edges.producers[node], written, strict=False)
-                updates.append([self._variable_behind(source) for source, is_written in inputs if is_written])
+        for node in body.nodes_with_op(kinds.OPTIMIZER_STEP):
+            op_def = body.op_def(node)
+            inputs = zip(body.edges.producers[node], op_def.input_arg if op_def else (), strict=False)
+            updates.append(
+                [self._variable_behind(each) for each, arg in inputs if arg.is_ref or arg.type == "resource"]
+            )
         return [update for update in updates if update]
 
     def applied_slots(self) -> dict[int, int]:
@@ -91,9 +87,9 @@ class Structure:
         owners = {owner for slot, owner in slots.items() if not _STATISTICS_NAME.search(body.names[slot])}
         updated = {update[0] for update in self._updates} | owners
         if updated:
-            chosen = updated | self._inputs_of(_DESCENT_OPS)
+            chosen = updated | self._inputs_of(kinds.SPARSE_DESCENT)
         else:
-            state = self._inputs_of(_ACCUMULATING_OPS) | self._inputs_of(_BATCH_NORM_OPS, _STATISTICS_INPUTS)
+            state = self._inputs_of(kinds.ACCUMULATE) | self._inputs_of(kinds.BATCH_NORM, _STATISTICS_INPUTS)
             chosen = {node for node in self._variables.keys() - state if not _STATISTICS_NAME.search(body.names[node])}
         return {node for node in self._variables if node in chosen and node not in slots and self._is_real(node)}
 
@@ -106,7 +102,7 @@ class Structure:
         assigns = [
             node
             for node in body.edges.consumers[variable]
-            if body.ops[node] in ASSIGN_OPS and body.edges.producers[node][0] == variable
+            if body.ops[node] in kinds.ASSIGN and body.edges.producers[node][0] == variable
         ]
         for node in assigns:
             if body.names[node] == f"{body.names[variable]}/Assign":
@@ -118,5 +114,5 @@ class Structure:
 
     @cached_property
     def _needs_input(self) -> Mask:
-        outside = self._body.nodes_with_op(RESTORE_OPS | {"Placeholder", "PlaceholderV2"})
+        outside = self._body.nodes_with_op(kinds.RESTORE | kinds.REQUIRED_PLACEHOLDER)
         return self._body.edges.consumers.reach([*outside, *self._variables, *self._body.ghosts])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import Body, split_port
 from graphwidget.model.collections import VARIABLE_KEYS, decode_collection
 from graphwidget.model.dtypes import Array, dtype_name
@@ -15,7 +16,7 @@ from graphwidget.model.training import Structure
 from graphwidget.model.weights import BoundWeights, MemoryWeights, NoWeights, Region, Source, Weights
 from graphwidget.schema import protos
 
-VARIABLE_OPS = frozenset({"Variable", "VariableV2", "AutoReloadVariable", "VarHandleOp"})
+VARIABLE_OPS = kinds.VARIABLE
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Variable:
 def find_variables(
     body: Body, graph_def: protos.GraphDef, meta_graph: protos.MetaGraphDef, weights: Weights
 ) -> dict[str, Variable]:
-    if not (nodes := body.nodes_with_op(VARIABLE_OPS)):
+    if not (nodes := body.nodes_with_op(kinds.VARIABLE)):
         return {}
     requirements = _VariableFinder(body, graph_def, meta_graph, weights, nodes)
     return {body.names[node]: requirements.variable(node) for node in nodes}

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from graphwidget.errors import RunError
+from graphwidget.model import kinds
 from graphwidget.model.attrs import Attrs
 from graphwidget.model.op_defs import OpDef
 from graphwidget.ops.binding import completed_attrs
-from graphwidget.ops.control.flow import ARGUMENT_OPS, ENTER_OPS, EXIT_OPS, MERGE_OPS, NEXT_OPS, RESULT_OPS, SWITCH_OPS
 from graphwidget.runtime.pruning import FEED, INLINED_CALL, Pruned, Task
 
 Frame = tuple[str, ...]
 """The names of the loops around a node, outermost first."""
 
-# TensorFlow's Identity shares the variable's memory, so whatever uses it later sees later assignments.
-ALIASING_OPS = ENTER_OPS | SWITCH_OPS | {"Identity", "RefIdentity"}
-_PASSING_OPS = ARGUMENT_OPS | RESULT_OPS | {INLINED_CALL}
+_PASSING_OPS = kinds.ARGUMENT | kinds.RESULT | {INLINED_CALL}
 _MOST_CYCLE_NAMES = 8
 
 
@@ -41,7 +39,7 @@ class Facts:
 
 
 def is_back_edge(source: Task, target: Task) -> bool:
-    return source.op in NEXT_OPS and target.op in MERGE_OPS
+    return source.op in kinds.NEXT_ITERATION and target.op in kinds.MERGE
 
 
 def producers(task: Task) -> list[Task]:
@@ -94,7 +92,9 @@ def analyse(pruned: Pruned) -> dict[Task, Facts]:
         _place_in_frame(task, own, facts, loops)
         _follow_references(task, own, facts)
         own.may_be_dead = (
-            task.op in SWITCH_OPS or bool(own.output_frame) or any(facts[each].may_be_dead for each in producers(task))
+            task.op in kinds.SWITCH
+            or bool(own.output_frame)
+            or any(facts[each].may_be_dead for each in producers(task))
         )
     return facts
 
@@ -105,9 +105,9 @@ def frame_name(enter: Task) -> str:
 
 def _turning_loops(tasks: Sequence[Task]) -> set[str]:
     """A loop whose variables are all fed has lost its back edges. What is left of it runs once, like any graph."""
-    merges = [[source for source, _ in task.inputs] for task in tasks if task.op in MERGE_OPS]
-    turning = [sources for sources in merges if any(source.op in NEXT_OPS for source in sources)]
-    return {frame_name(source) for sources in turning for source in sources if source.op in ENTER_OPS}
+    merges = [[source for source, _ in task.inputs] for task in tasks if task.op in kinds.MERGE]
+    turning = [sources for sources in merges if any(source.op in kinds.NEXT_ITERATION for source in sources)]
+    return {frame_name(source) for sources in turning for source in sources if source.op in kinds.ENTER}
 
 
 def _input_dtype(task: Task, source: Task, port: int, facts: dict[Task, Facts]) -> str | None:
@@ -142,18 +142,18 @@ def _place_in_frame(task: Task, own: Facts, facts: dict[Task, Facts], loops: set
     every_frame = max((facts[source].every_frame for source in sources), key=len, default=())
     own.frame = tuple(name for name in every_frame if name in loops)
     strays = [source for source in sources if facts[source].output_frame != own.frame]
-    if own.frame or task.op in NEXT_OPS:
+    if own.frame or task.op in kinds.NEXT_ITERATION:
         strays += [source for source, _ in task.inputs if source.op == FEED]
-    if strays or (task.op in NEXT_OPS and loops and not own.frame):
+    if strays or (task.op in kinds.NEXT_ITERATION and loops and not own.frame):
         culprit = strays[0].path if strays else task.path
         raise RunError(
             f'"{culprit}" reaches "{task.path}" across the border of a loop. A tensor inside a loop cannot be fed '
             "while the loop turns: feed the loop's inputs, or the outputs of its Exit nodes.",
             task.path,
         )
-    if task.op in ENTER_OPS:
+    if task.op in kinds.ENTER:
         every_frame = (*every_frame, frame_name(task))
-    elif task.op in EXIT_OPS:
+    elif task.op in kinds.EXIT:
         every_frame = every_frame[:-1]
     own.every_frame = every_frame
     own.output_frame = tuple(name for name in every_frame if name in loops)
@@ -162,7 +162,7 @@ def _place_in_frame(task: Task, own: Facts, facts: dict[Task, Facts], loops: set
 def _follow_references(task: Task, own: Facts, facts: dict[Task, Facts]) -> None:
     first = facts.get(task.inputs[0][0]) if task.inputs else None
     declares_ref = bool(own.op_def and own.op_def.output_arg and own.op_def.output_arg[0].is_ref)
-    aliases = first is not None and task.op in ALIASING_OPS
+    aliases = first is not None and task.op in kinds.PASS_THROUGH
     own.gives_ref = declares_ref or bool(aliases and first and first.gives_ref)
-    hands_on = aliases or declares_ref or task.op in ARGUMENT_OPS
+    hands_on = aliases or declares_ref or task.op in kinds.ARGUMENT
     own.origin = first.origin if first and hands_on else task

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphwidget.errors import RunError
-from graphwidget.ops.control.flow import MERGE_OPS, SWITCH_OPS
+from graphwidget.model import kinds
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.instructions import Instruction, Loop, Slots, conform, failure
 from graphwidget.runtime.kernels import switch
@@ -42,13 +42,13 @@ def _action(item: Instruction | Loop, wanted: set[int]) -> Action:
         return partial(item.turn, run_iteration=compile_items(item.items, wanted))
     if item.mark is not None:
         return item.run
-    if item.task.op in MERGE_OPS and len(item.inputs) == 2 and not item.to_read and item.outputs[1] not in wanted:
+    if item.task.op in kinds.MERGE and len(item.inputs) == 2 and not item.to_read and item.outputs[1] not in wanted:
         return _merge(item.inputs[0], item.inputs[1], item.outputs[0])
     if item.ignores_dead:
         return item.run
     if item.task.op == "Const" and len(item.guards) == 1 and item.kernel.output_is_list == (False,):
         return _constant(conform(item.kernel.call(), item.dtypes[0]), item.guards[0], item.outputs[0])
-    if item.task.op in SWITCH_OPS and not item.to_read:
+    if item.task.op in kinds.SWITCH and not item.to_read:
         action = _switch(*item.inputs, *item.outputs)
     elif item.kernel.output_is_list == (False,) and len(item.outputs) == 1 and item.inputs:
         action = {1: _unary, 2: _binary}.get(len(item.inputs), _n_ary)(_flat_call(item), item)

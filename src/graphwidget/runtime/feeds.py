@@ -3,23 +3,21 @@
 from typing import Any
 
 from graphwidget.errors import GraphError, RunError
+from graphwidget.model import kinds
 from graphwidget.model.conversion import to_array
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape, shape_text
 from graphwidget.ops.shapes import merge_shapes
 from graphwidget.ops.state.cell import Cell
-from graphwidget.runtime.pipelines import READER_OPS
 from graphwidget.runtime.pruning import GraphElement
-
-_DECLARING_OPS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "VariableV2", "VarHandleOp")
 
 
 def declared_shape(element: GraphElement) -> Shape:
     """The shape that a node's own attrs promise. Stored `_output_shapes` can be stale, so they do not count."""
     body = element.instance.body
-    if element.op in _DECLARING_OPS:
-        return body.declared_shape(element.node)
-    if element.op in READER_OPS:
+    if element.op in kinds.PLACEHOLDER | kinds.VARIABLE:
+        return body.required_shape(element.node)
+    if element.op in kinds.PIPELINE_READ:
         shapes: list[Shape] = body.attrs(element.node).get("output_shapes") or []
         return shapes[element.port or 0] if (element.port or 0) < len(shapes) else None
     return None

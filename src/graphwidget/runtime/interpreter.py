@@ -10,15 +10,15 @@ import numpy as np
 
 from graphwidget.errors import GraphError
 from graphwidget.formats import checkpoint
+from graphwidget.model import kinds
 from graphwidget.model.attrs import FunctionRef
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.variables import VARIABLE_OPS, Variable
+from graphwidget.model.variables import Variable
 from graphwidget.model.weights import SavedTensor, Weights
 from graphwidget.ops.binding import Binding
-from graphwidget.ops.control.calls import LOOP_CALL_OPS
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.assets import find_asset
 from graphwidget.runtime.dataflow import Facts
@@ -83,7 +83,7 @@ class Interpreter:
         return kernel
 
     def is_fixed(self, task: Task, facts: Facts) -> bool:
-        if task.op in VARIABLE_OPS:
+        if task.op in kinds.VARIABLE:
             return task.instance.body.function is None and task.op not in self._custom
         return is_pure(task, facts, self._custom)
 
@@ -176,7 +176,7 @@ class NodeContext:
         body, tracer = callee.instance.body, self._interpreter.tracer
         if len(arguments) != len(body.arguments):
             raise ValueError(f"it passes {len(arguments)} inputs, but {body.label} takes {len(body.arguments)}")
-        turns = tracer is not None and self._instance.body.ops[self._node] in LOOP_CALL_OPS
+        turns = tracer is not None and self._instance.body.ops[self._node] in kinds.LOOP
         if tracer is not None and turns and tracer.frame != (frame := self._instance.path(self._node)):
             tracer.frame, tracer.iteration = frame, 0
         results = callee.program.run(arguments)[: len(body.results)]

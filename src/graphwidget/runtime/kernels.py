@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.model import kinds
 from graphwidget.model.attrs import FunctionRef
 from graphwidget.model.conversion import natural_array
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import shape_text
 from graphwidget.ops.binding import Binding, bind, fit, kernel_keywords
 from graphwidget.ops.context import Context
-from graphwidget.ops.control.flow import ARGUMENT_OPS, ENTER_OPS, EXIT_OPS, MERGE_OPS, NEXT_OPS, RESULT_OPS, SWITCH_OPS
 from graphwidget.ops.control.variants import VARIANT_KERNELS
 from graphwidget.ops.registry import all_ops
 from graphwidget.runtime.dataflow import Facts
@@ -20,8 +20,8 @@ from graphwidget.runtime.pruning import INLINED_CALL, Task
 
 CustomOps = Mapping[str, Callable[..., Any]]
 
-FORWARDING_OPS = ENTER_OPS | EXIT_OPS | NEXT_OPS | ARGUMENT_OPS | RESULT_OPS
-INTERPRETED_OPS = FORWARDING_OPS | SWITCH_OPS | MERGE_OPS | {"ControlTrigger"}
+FORWARDING_OPS = kinds.ENTER | kinds.EXIT | kinds.NEXT_ITERATION | kinds.ARGUMENT | kinds.RESULT
+INTERPRETED_OPS = FORWARDING_OPS | kinds.SWITCH | kinds.MERGE | {"ControlTrigger"}
 
 
 def switch(value: Any, predicate: Array) -> tuple[Any, Any]:
@@ -42,14 +42,14 @@ def forward(value: Any) -> Any:
 
 
 def _interpreted(task: Task) -> Binding:
-    if task.op in MERGE_OPS:
+    if task.op in kinds.MERGE:
         return Binding(merge, None, (False, False))
     if task.op == "ControlTrigger":
         return Binding(lambda: None, None, ())
-    expected = 2 if task.op in SWITCH_OPS else 1
+    expected = 2 if task.op in kinds.SWITCH else 1
     if len(task.inputs) != expected:
         raise ValueError(f"it has {len(task.inputs)} inputs where {task.op} takes {expected}")
-    return Binding(switch, None, (False, False)) if task.op in SWITCH_OPS else Binding(forward)
+    return Binding(switch, None, (False, False)) if task.op in kinds.SWITCH else Binding(forward)
 
 
 def is_pure(task: Task, facts: Facts, custom: CustomOps) -> bool:

@@ -2,29 +2,10 @@
 
 from collections.abc import Collection
 
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
-from graphwidget.ops.control.flow import ENTER_OPS, SWITCH_OPS
 
-DEQUEUE_OPS = frozenset(f"QueueDequeue{form}{version}" for form in ("", "Many", "UpTo") for version in ("", "V2"))
-ENQUEUE_OPS = frozenset(f"QueueEnqueue{form}{version}" for form in ("", "Many") for version in ("", "V2"))
-READER_OPS = frozenset(
-    {
-        "DatasetToSingleElement",
-        "InfeedDequeue",
-        "InfeedDequeueTuple",
-        "IteratorGetNext",
-        "IteratorGetNextSync",
-        "MultiDeviceIteratorGetNextFromShard",
-        "ReaderRead",
-        "ReaderReadUpTo",
-        "ReaderReadUpToV2",
-        "ReaderReadV2",
-        "RecordInput",
-        "Unstage",
-    }
-)
-_CLOSE_OPS = ("QueueClose", "QueueCloseV2")
-_HANDS_ON = ENTER_OPS | SWITCH_OPS | {"Identity", "RefIdentity"}
+ENQUEUE_OPS = kinds.ENQUEUE
 
 
 def resource_of(body: Body, node: int) -> int:
@@ -32,7 +13,7 @@ def resource_of(body: Body, node: int) -> int:
     seen = {node}
     while inputs := body.edges.data_inputs(node):
         node = inputs[0][0]
-        if body.ops[node] not in _HANDS_ON or node in seen:
+        if body.ops[node] not in kinds.PASS_THROUGH or node in seen:
             break
         seen.add(node)
     return node
@@ -45,15 +26,15 @@ def users_of(body: Body, resource: int) -> list[int]:
         for port, user in body.edges.out_of(carrier):
             if port >= 0 and user not in users:
                 users[user] = None
-                if body.ops[user] in _HANDS_ON:
+                if body.ops[user] in kinds.PASS_THROUGH:
                     carriers.append(user)
-    return [user for user in users if body.ops[user] not in _HANDS_ON]
+    return [user for user in users if body.ops[user] not in kinds.PASS_THROUGH]
 
 
 def ends_pipeline(body: Body, node: int, filled_queues: Collection[int] = ()) -> bool:
     """`filled_queues` are those that the user fills by running their enqueue ops."""
-    if body.ops[node] not in DEQUEUE_OPS:
-        return body.ops[node] in READER_OPS
+    if body.ops[node] not in kinds.DEQUEUE:
+        return body.ops[node] in kinds.PIPELINE_READ
     queue = resource_of(body, node)
     return queue not in filled_queues and _is_filled_from_outside(body, queue)
 
@@ -63,7 +44,7 @@ def _is_filled_from_outside(body: Body, queue: int) -> bool:
         return False
     users = users_of(body, queue)
     # A queue runner leaves a pair of close ops, one of which cancels. They outlive the collection that names it.
-    closers = [user for user in users if body.ops[user] in _CLOSE_OPS]
+    closers = [user for user in users if body.ops[user] in kinds.QUEUE_CLOSE]
     has_runner = len({bool(body.attrs(user).get("cancel_pending_enqueues")) for user in closers}) == 2
-    is_ever_filled = any(body.ops[user] in ENQUEUE_OPS or body.callees(user) for user in users)
+    is_ever_filled = any(body.ops[user] in kinds.ENQUEUE or body.callees(user) for user in users)
     return has_runner or not is_ever_filled

@@ -7,18 +7,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from graphwidget.errors import GraphError, RunError
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import numpy_dtype
 from graphwidget.ops.binding import Binding
-from graphwidget.ops.control.flow import ENTER_OPS, EXIT_OPS, MERGE_OPS, NEXT_OPS, SWITCH_OPS
-from graphwidget.runtime.dataflow import ALIASING_OPS, Facts, analyse
+from graphwidget.runtime.dataflow import Facts, analyse
 from graphwidget.runtime.instructions import Instruction, Loop, failure
 from graphwidget.runtime.kernels import FORWARDING_OPS
 from graphwidget.runtime.pruning import Pruned, Task
 from graphwidget.runtime.schedule import Block, schedule
 
 MAX_FOLDED_BYTES = 64 * 2**20  # a larger result is made again by each run, so that plans stay small
-_REF_VARIABLE_OPS = frozenset({"Variable", "VariableV2"})
-_BLIND_OPS = frozenset({"Assign", "IsVariableInitialized"})  # these do not read their first input
+_BLIND_OPS = kinds.ASSIGN | kinds.INITIALIZED_CHECK  # these do not read their first input
 _ALIVE = -1  # the port of the slot that tells control edges that a node ran
 
 
@@ -89,7 +88,7 @@ class _Planner:
         return len(self.start) - 1
 
     def _slot(self, task: Task, port: int) -> int:
-        if port == _ALIVE and self.facts[task].dtypes and task.op not in SWITCH_OPS:
+        if port == _ALIVE and self.facts[task].dtypes and task.op not in kinds.SWITCH:
             port = 0
         if (task, port) not in self.slots:
             self.slots[task, port] = self._new_slot()
@@ -106,11 +105,13 @@ class _Planner:
                 loop.items.append(inner)
                 continue
             own = self.facts[item]
-            ends_iteration = bool(own.frame) and (item.op in NEXT_OPS or len(own.output_frame) < len(own.frame))
+            ends_iteration = bool(own.frame) and (
+                item.op in kinds.NEXT_ITERATION or len(own.output_frame) < len(own.frame)
+            )
             starts_loop = len(own.output_frame) > len(own.frame) and not (own.attrs and own.attrs["is_constant"])
             outputs = self._add(item, loop, ends_iteration, starts_loop)
             if ends_iteration:
-                (loop.exits if item.op in EXIT_OPS else loop.carries).append((outputs[0], self._slot(item, 0)))
+                (loop.exits if item.op in kinds.EXIT else loop.carries).append((outputs[0], self._slot(item, 0)))
             elif starts_loop:
                 entries.setdefault(own.output_frame[-1], []).append(outputs[0])
         return loop
@@ -119,27 +120,27 @@ class _Planner:
         """Adds the task's instruction, unless a shortcut does without one. Returns where its outputs are."""
         own = self.facts[task]
         inputs = [self._slot(*source) for source in task.inputs]
-        ignores_dead = task.op in MERGE_OPS or task.op == "ControlTrigger"
+        ignores_dead = task.op in kinds.MERGE or task.op == "ControlTrigger"
         guards = [] if ignores_dead else [self._slot(each, _ALIVE) for each in task.controls if each in self.watched]
-        to_read = [] if task.op in ALIASING_OPS else self._variable_inputs(task)
+        to_read = [] if task.op in kinds.PASS_THROUGH else self._variable_inputs(task)
         hands_on = (task.op in FORWARDING_OPS or task.op == "Identity") and len(inputs) == 1
         if self.shortcuts and hands_on and not (guards or to_read or starts_loop):
             if not ends_iteration:
                 self.slots[task, 0] = inputs[0]
             return inputs
         outputs = [self._new_slot() if ends_iteration else self._slot(task, port) for port in range(len(own.dtypes))]
-        needs_mark = task in self.watched and (not outputs or task.op in SWITCH_OPS)
+        needs_mark = task in self.watched and (not outputs or task.op in kinds.SWITCH)
         instruction = Instruction(
             task,
             self._bind(task),
             inputs,
             outputs,
-            [None if task.op in MERGE_OPS | SWITCH_OPS | ENTER_OPS else _storage(dtype) for dtype in own.dtypes],
+            [None if task.op in kinds.MERGE | kinds.SWITCH | kinds.ENTER else _storage(dtype) for dtype in own.dtypes],
             to_read,
             guards,
             self._slot(task, _ALIVE) if needs_mark else None,
             ignores_dead,
-            task.op in _REF_VARIABLE_OPS and task in self.read_tasks,
+            task.op in kinds.REF_VARIABLE and task in self.read_tasks,
         )
         if not (self.shortcuts and self._fold(instruction)):
             loop.items.append(instruction)

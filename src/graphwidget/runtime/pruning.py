@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphwidget.errors import RunError
-from graphwidget.model.body import CALL_OPS, GHOST, Body
+from graphwidget.model import kinds
+from graphwidget.model.body import GHOST, Body
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.paths import BodyInstance
-from graphwidget.ops.control.flow import ARGUMENT_OPS
 from graphwidget.runtime.pipelines import ends_pipeline
 
 FEED = "_Feed"
 INLINED_CALL = "_InlinedCall"
-PLACEHOLDER_OPS = frozenset({"Placeholder", "PlaceholderV2", GHOST})
+PLACEHOLDER_OPS = kinds.REQUIRED_PLACEHOLDER | {GHOST}
 
 
 class GraphElement(NamedTuple):
@@ -117,7 +117,7 @@ class _Pruner:
         instance = element.instance
         while instance is not self._root and instance.caller is not None:
             outer, call, attr = instance.caller
-            if attr != "op" and outer.body.ops[call] not in CALL_OPS:
+            if attr != "op" and outer.body.ops[call] not in kinds.CALL:
                 raise RunError(
                     f'"{element.path}" is inside a function that "{outer.path(call)}" ({outer.body.ops[call]}) may run '
                     f'any number of times, so it cannot be fetched or fed. Use the outputs of "{outer.path(call)}".',
@@ -137,7 +137,7 @@ class _Pruner:
 
     def _must_be_fed(self, instance: BodyInstance, node: int) -> bool:
         body = instance.body
-        if body.ops[node] in ARGUMENT_OPS:
+        if body.ops[node] in kinds.ARGUMENT:
             return node < body.size
         return body.ops[node] in PLACEHOLDER_OPS or ends_pipeline(body, node, self._filled_queues)
 
@@ -170,19 +170,20 @@ class _Pruner:
             inner = self._inlined[instance.prefix, task.node]
             task.inputs = [self._tensor(inner, node, 0) for node in inner.body.results]
             task.controls = [self._operation(inner, node) for node in effects(inner.body)]
-        elif task.op in ARGUMENT_OPS:
+        elif task.op in kinds.ARGUMENT:
             task.inputs = [self._argument(instance, task.node)]
         else:
             task.inputs = [self._tensor(instance, *source) for source in body.edges.data_inputs(task.node)]
         task.controls += [self._operation(instance, node) for node in body.edges.control_inputs(task.node)]
-        if task.op in ARGUMENT_OPS or not (task.inputs or task.controls):
+        if task.op in kinds.ARGUMENT or not (task.inputs or task.controls):
             self._wait_for_callers(task)
 
     def _argument(self, instance: BodyInstance, node: int) -> tuple[Task, int]:
         if instance is self._root or instance.caller is None:
             return self._given[instance.prefix, node, CONTROL], 0
         outer, call, _ = instance.caller
-        given, arguments = outer.body.edges.data_inputs(call), instance.body.arguments
+        given = outer.body.edges.data_inputs(call)[kinds.PASSED_INPUTS.get(outer.body.ops[call], slice(None))]
+        arguments = instance.body.arguments
         if len(given) != len(arguments):
             message = (
                 f'"{outer.path(call)}" passes {len(given)} inputs, but {instance.body.label} takes {len(arguments)}.'

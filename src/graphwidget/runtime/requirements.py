@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from graphwidget.errors import RunError
+from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import shape_text
 from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
-from graphwidget.runtime.pipelines import DEQUEUE_OPS, READER_OPS
 from graphwidget.runtime.pruning import INLINED_CALL, GraphElement, Pruned, Task, prune_function
 
-SAVE_OPS = frozenset({"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"})
+SAVE_OPS = kinds.SAVE
 _MOST_FETCHES_NAMED = 3
 _MOST_NODES_NAMED = 3
 
@@ -81,7 +81,7 @@ def requirements(
             continue
         if task.op not in allowed:
             unsupported.setdefault(task.instance.body.ops[task.node], []).append(task.path)
-        elif task.op in SAVE_OPS and not may_save:
+        elif task.op in kinds.SAVE and not may_save:
             saves.append(task.path)
     return RunRequirements(fetches, pruned, functions, unsupported, saves, engine)
 
@@ -147,9 +147,9 @@ def _missing_text(subject: str, missing: Sequence[GraphElement]) -> str:
         for element in missing
     ]
     text = f"{subject} needs {len(feeds)} more feed{'s' * (len(feeds) > 1)}: {_listed(feeds)}."
-    if readers := list(dict.fromkeys(_node_path(element) for element in missing if element.op in READER_OPS)):
+    if readers := list(dict.fromkeys(_node_path(element) for element in missing if element.op in kinds.PIPELINE_READ)):
         text += f" An input pipeline ends at {_some(readers)}; it is fed there, not run."
-    if dequeues := list(dict.fromkeys(_node_path(element) for element in missing if element.op in DEQUEUE_OPS)):
+    if dequeues := list(dict.fromkeys(_node_path(element) for element in missing if element.op in kinds.DEQUEUE)):
         text += f" Nothing has filled the queue of {_some(dequeues)}, so a dequeue would block for ever."
     return text
 

@@ -6,25 +6,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from graphwidget.errors import RunError
+from graphwidget.model import kinds
 from graphwidget.ops.registry import all_ops
-from graphwidget.runtime.dataflow import ALIASING_OPS, Facts, Frame, producers
-from graphwidget.runtime.pipelines import DEQUEUE_OPS
+from graphwidget.runtime.dataflow import Facts, Frame, producers
 from graphwidget.runtime.pruning import FEED, Task
 
 # These would wait for other ops in TensorFlow, so everything else that can run goes first.
-_WAITING_OPS = DEQUEUE_OPS | {"MutexLock"}
-READING_OPS = frozenset(
-    {
-        "IsVariableInitialized",
-        "ReadVariableOp",
-        "ResourceGather",
-        "ResourceGatherNd",
-        "VarIsInitializedOp",
-        "VariableShape",
-        "_ReadVariablesOp",
-    }
-)
-_VARIABLE_SOURCES = frozenset({"Variable", "VariableV2", "VarHandleOp", FEED})
+_WAITING_OPS = kinds.DEQUEUE | {"MutexLock"}
+READING_OPS = kinds.RESOURCE_READ | kinds.INITIALIZED_CHECK | kinds.SHAPE_READ
+_VARIABLE_SOURCES = kinds.VARIABLE | {FEED}
 
 
 @dataclass(eq=False)
@@ -76,7 +66,7 @@ def _variables_used(task: Task, facts: dict[Task, Facts]) -> tuple[list[Task], l
     """The variables that a task reads and those that it may write, each as the task that declares it."""
     reads: list[Task] = []
     writes: list[Task] = []
-    if task.op in ALIASING_OPS:
+    if task.op in kinds.PASS_THROUGH:
         return reads, writes
     entry = all_ops().get(task.op)
     may_write = task.op not in READING_OPS and (entry is None or entry.family in ("state", "control"))

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
+from graphwidget.model import kinds
 from graphwidget.model.body import split_port
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.runtime.pipelines import resource_of, users_of
 from graphwidget.runtime.state import ResourceKey, initializer_nodes, resource_key
 
-TABLE_OPS = frozenset(
-    f"{kind}{version}"
-    for kind in ("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
-    for version in ("", "V2")
-)
+TABLE_OPS = kinds.TABLE
 _INIT_COLLECTIONS = ("table_initializer", "saved_model_main_op", "legacy_init_op")
 _INIT_SIGNATURE = "__saved_model_init_op"
-_FILLING_PREFIXES = ("InitializeTable", "LookupTableImport")
-_WRITING_PREFIXES = (*_FILLING_PREFIXES, "LookupTableInsert", "Assign")
-RESTORE_OPS = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
+_WRITING_OPS = kinds.TABLE_WRITE | kinds.ASSIGN | kinds.ACCUMULATE
+RESTORE_OPS = kinds.RESTORE
 
 
 def setup_nodes(model: Model) -> dict[ResourceKey, list[int]]:
@@ -29,18 +24,18 @@ def setup_nodes(model: Model) -> dict[ResourceKey, list[int]]:
     """
     body, instance = model.body, BodyInstance(model.body)
     roots = list(_init_ops(model))
-    tables = body.nodes_with_op(TABLE_OPS)
+    tables = body.nodes_with_op(kinds.TABLE)
     if not roots and not tables:
         return {}
     in_init_op = body.edges.producers.reach(roots)
-    restores = body.edges.consumers.reach(body.nodes_with_op(RESTORE_OPS))
+    restores = body.edges.consumers.reach(body.nodes_with_op(kinds.RESTORE))
     initializers = model.derive(initializer_nodes)
     setups: dict[ResourceKey, list[int]] = {}
-    for resource in (*tables, *(node for node in body.nodes_with_op(VARIABLE_OPS) if in_init_op[node])):
+    for resource in (*tables, *(node for node in body.nodes_with_op(kinds.VARIABLE) if in_init_op[node])):
         writers = [user for user in users_of(body, resource) if _writes(model, user, resource)]
         chosen = [user for user in writers if in_init_op[user] and not restores[user] and user not in initializers]
-        if body.ops[resource] in TABLE_OPS:
-            filling = [user for user in writers if body.ops[user].startswith(_FILLING_PREFIXES)]
+        if body.ops[resource] in kinds.TABLE:
+            filling = [user for user in writers if body.ops[user] in kinds.TABLE_FILL]
             restoring = [user for user in filling if restores[user]][:1] if model.weights.entries else []
             if not chosen and not body.ops[resource].startswith("Mutable"):
                 chosen = [user for user in filling if not restores[user]][:1]
@@ -56,7 +51,7 @@ def setup_paths(model: Model) -> dict[ResourceKey, list[str]]:
     paths = {key: [body.names[node] for node in nodes] for key, nodes in model.derive(setup_nodes).items()}
     restore_op = body.index.get(split_port(model.meta.saver_def.restore_op_name)[0])
     if restore_op is not None and model.weights.entries:
-        for table in body.nodes_with_op(TABLE_OPS):
+        for table in body.nodes_with_op(kinds.TABLE):
             if restore_op in users_of(body, table):
                 key = resource_key(BodyInstance(body), table)
                 paths[key] = [*_imports_in_call(model, restore_op, table), *paths.get(key, [])]
@@ -73,7 +68,7 @@ def _imports_in_call(model: Model, call: int, table: int) -> Iterator[str]:
         seen.add(instance.body)
         for (source, _), argument in zip(outer.body.edges.data_inputs(call), instance.body.arguments, strict=False):
             users = users_of(instance.body, argument) if source == handle else []
-            yield from (instance.path(user) for user in users if instance.body.ops[user].startswith(_FILLING_PREFIXES))
+            yield from (instance.path(user) for user in users if instance.body.ops[user] in kinds.TABLE_FILL)
             waiting += [(instance, user, argument) for user in users]
 
 
@@ -81,7 +76,7 @@ def _writes(model: Model, user: int, resource: int) -> bool:
     body = model.body
     if body.callees(user):
         return True
-    return body.ops[user].startswith(_WRITING_PREFIXES) and resource_of(body, user) == resource
+    return body.ops[user] in _WRITING_OPS and resource_of(body, user) == resource
 
 
 def _init_ops(model: Model) -> Iterable[int]:

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.tensors import Shape
 from graphwidget.model.variables import Variable
 from graphwidget.ops.state.cell import Cell, Journal
 
@@ -22,7 +22,7 @@ _SEED_MASK = 2**64 - 1
 def resource_key(instance: BodyInstance, node: int) -> ResourceKey:
     """Nodes with equal keys stand for the same variable, table or queue."""
     body, attrs = instance.body, instance.body.attrs(node)
-    kind = "reference" if body.ops[node] in ("Variable", "VariableV2") else body.ops[node].removesuffix("V2")
+    kind = "reference" if body.ops[node] in kinds.REF_VARIABLE else body.ops[node].removesuffix("V2")
     shared_name = attrs.get("shared_name")
     if shared_name == _ANONYMOUS:
         return (kind, instance.path(node))
@@ -67,10 +67,8 @@ class State:
         return self.resource(instance, node, lambda: self._new_cell(instance, node))
 
     def _new_cell(self, instance: BodyInstance, node: int) -> Cell:
-        op = instance.body.ops[node]
-        shape: Shape = instance.body.declared_shape(node)
-        cell = Cell(instance.path(node), None if op == "Variable" and not shape else shape, self.journal)
-        cell.is_resource = op == "VarHandleOp"
+        cell = Cell(instance.path(node), instance.body.required_shape(node), self.journal)
+        cell.is_resource = instance.body.ops[node] not in kinds.REF_VARIABLE
         variable = self._model.derive(variables_by_key).get(resource_key(instance, node))
         if variable is not None:
             cell.name, cell.problem = variable.name, variable.problem

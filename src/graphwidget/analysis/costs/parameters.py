@@ -89,7 +89,7 @@ def _add_variables(model: Model, table: Amounts) -> list[int]:
 def _constant_weights(model: Model, body: Body) -> Amounts:
     """Constants of the network itself, other than scalars and the integers that spell shapes and axes."""
     table = np.zeros((_BYTES + 1, len(body)))
-    for node in np.flatnonzero(body.has_op({"Const"}) & has_role(model, body, "model")).tolist():
+    for node in np.flatnonzero(body.has_op(kinds.CONSTANT) & has_role(model, body, "model")).tolist():
         stored = body.node_def(node).attr.get("value")
         if stored is None or not (dtype := dtype_name(stored.tensor.dtype)).startswith(_WEIGHT_DTYPES):
             continue

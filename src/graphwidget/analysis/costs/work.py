@@ -7,12 +7,11 @@ import numpy as np
 
 from graphwidget.analysis.costs.parameters import Amounts, item_size
 from graphwidget.analysis.shapes import dtype_of
-from graphwidget.analysis.shapes.calls import WHILE_OPS
 from graphwidget.analysis.shapes.frames import Frame
 from graphwidget.analysis.shapes.inference import Inference
+from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import all_ops
 from graphwidget.ops.shapes import CostRule, Site, element_count
 
@@ -23,7 +22,6 @@ COUNTING_NOTE = (
 UNKNOWN_SHAPE, UNKNOWN_OP, OTHER_ARITHMETIC = "unknown shape", "unknown op", "other arithmetic"
 
 _ARITHMETIC_FAMILIES = ("scalar", "matrix", "neural")
-_OPS_THAT_MAKE_NOTHING = VARIABLE_OPS | {"Const", "Identity", "IdentityN", "ReadVariableOp", "Reshape", "StopGradient"}
 _LARGEST_AMOUNT = 2**63
 
 
@@ -80,7 +78,9 @@ class _Counting:
 
     def _count(self, instance: BodyInstance, frame: Frame) -> Work:
         body, ops = instance.body, all_ops()
-        work = Work(np.zeros(len(body)), np.zeros(len(body)), body.has_op({"LoopCond", *WHILE_OPS}).astype(np.float64))
+        work = Work(
+            np.zeros(len(body)), np.zeros(len(body)), body.has_op({"LoopCond", *kinds.WHILE}).astype(np.float64)
+        )
         for node, op in enumerate(body.ops[: body.size]):
             entry, reason = ops.get(op), None
             if entry is None:
@@ -94,7 +94,7 @@ class _Counting:
                 reason = OTHER_ARITHMETIC
             if reason:
                 work.skipped[node] = Counter({(reason, op): 1})
-            if entry is not None and entry.family != "control" and op not in _OPS_THAT_MAKE_NOTHING:
+            if entry is not None and entry.family != "control" and op not in kinds.SHARES_MEMORY:
                 work.output_bytes[node] = self._output_bytes(instance, frame, node)
         for (node, _), callee in frame.callees.items():
             if inner := self._done.get(callee):  # a function that calls itself is counted once

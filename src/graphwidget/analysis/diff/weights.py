@@ -47,7 +47,7 @@ def _is_weight(model: Model, name: str) -> bool:
     if name in model.variables:
         return True
     node = model.body.index.get(name)
-    if node is None or model.body.ops[node] != "Const":
+    if node is None or model.body.ops[node] not in kinds.CONSTANT:
         return False
     attrs = model.body.attrs(node)
     stored = attrs.proto("value")

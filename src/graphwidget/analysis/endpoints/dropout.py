@@ -1,11 +1,13 @@
 """Recognizes the input that sets a dropout's strength."""
 
-from graphwidget.analysis.roles.vocabulary import FORWARDERS, is_random
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 
 _MOST_STEPS = 8
 _MOST_USES_FOLLOWED = 50
-_PASSING = FORWARDERS | {"Cast", "Merge", "Sub"}
+_PASSING = kinds.PASS_THROUGH | kinds.MERGE | {"Cast"}
+_MASKING = kinds.ADD | {"GreaterEqual"}
+_SCALING = kinds.ADD | {"Mul"}
 
 
 def value_without_dropout(body: Body, node: int) -> float | None:
@@ -16,10 +18,10 @@ def value_without_dropout(body: Body, node: int) -> float | None:
         reached = []
         for user, flipped in uses[:_MOST_USES_FOLLOWED]:
             op, operands = body.ops[user], body.edges.producers[user]
-            if op in ("Add", "AddV2", "GreaterEqual") and any(_is_uniform_noise(body, each) for each in operands):
+            if op in _MASKING and any(_is_uniform_noise(body, each) for each in operands):
                 # The mask is either floor(keep + noise) or noise >= rate.
                 return float((op != "GreaterEqual") != flipped)
-            if op in _PASSING and (op != "Sub" or body.ops[operands[0]] == "Const"):
+            if op in _PASSING or (op == "Sub" and body.ops[operands[0]] in kinds.CONSTANT):
                 reached.append((user, flipped != (op == "Sub")))
     return None
 
@@ -27,9 +29,9 @@ def value_without_dropout(body: Body, node: int) -> float | None:
 def _is_uniform_noise(body: Body, node: int) -> bool:
     """The op itself, or its result scaled and shifted."""
     for _ in range(3):
-        if is_random(body.ops[node]):
+        if body.ops[node] in kinds.RANDOM:
             return "Uniform" in body.ops[node]
-        if body.ops[node] not in ("Add", "AddV2", "Mul") or not body.edges.producers[node]:
+        if body.ops[node] not in _SCALING or not body.edges.producers[node]:
             break
         node = body.edges.producers[node][0]
     return False

@@ -1,8 +1,8 @@
 """Finds a generator's result, which is in the middle of the graph because a second network goes on to judge it."""
 
 from graphwidget.analysis.flow import members
-from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.layers import ForwardPass
+from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 
 _MOST_WEIGHTS_TRIED = 8
@@ -31,6 +31,6 @@ def generated(forward: ForwardPass) -> Mask:
 def _last_steps(forward: ForwardPass, ends: Mask, activations: Mask) -> Mask:
     """The nearest layers or activation functions, before any reshaping, mixing or noise on the way to the judge."""
     values = forward.values
-    steps = activations & (forward.layers | forward.evidence.body.has_op(words.HEADS))
+    steps = activations & (forward.layers | forward.evidence.body.has_op(kinds.HEAD))
     between = values.upstream(ends & ~steps, activations & ~steps)
     return steps & (ends | values.producers(between))

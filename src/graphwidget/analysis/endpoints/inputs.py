@@ -7,6 +7,7 @@ from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import ROLES, Role, has_role, node_roles
 from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.layers import forward_pass
+from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import CONTROL, Endpoint
 from graphwidget.model.model import Model
@@ -47,7 +48,7 @@ class _Judge:
         ghosts = self._body.has_op({GHOST})
         feeds = evidence.feeds & has_role(self._model, self._body, *_USE_BY_ROLE)
         # Neither a new value for a weight nor a stage inside a pipeline is an input.
-        feeds &= ~flow.consumed | flow.producers(~self._body.has_op(words.ASSIGNS))
+        feeds &= ~flow.consumed | flow.producers(~self._body.has_op(kinds.ASSIGN))
         feeds &= ~(
             evidence.pipeline_ends & flow.upstream(evidence.pipeline) & has_role(self._model, self._body, "input")
         )
@@ -73,7 +74,7 @@ class _Judge:
     def _flag(self, tensor: Endpoint) -> str | None:
         """What kind of flag it is, if it is one."""
         node, port = tensor
-        if self._body.ops[node] not in words.PLACEHOLDERS or self._body.declared_shape(node):
+        if self._body.ops[node] not in kinds.PLACEHOLDER or self._body.declared_shape(node):
             return None
         dtype = self._body.output_dtypes(node)[port : port + 1]
         if dtype == ["bool"]:

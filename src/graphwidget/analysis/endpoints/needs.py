@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from graphwidget.analysis.flow import Flow
+from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT
 from graphwidget.model.edges import Endpoint, Mask
 from graphwidget.model.model import Model
-from graphwidget.runtime.pipelines import DEQUEUE_OPS, READER_OPS, ends_pipeline
+from graphwidget.runtime.pipelines import ends_pipeline
 from graphwidget.runtime.pruning import PLACEHOLDER_OPS
 
 
@@ -27,6 +28,6 @@ def needed_feeds(model: Model, node: int, port: int | None, offered: Collection[
 def _must_be_fed(model: Model) -> Mask:
     body = model.body
     mask = body.has_op(PLACEHOLDER_OPS | {ARGUMENT})
-    for node in body.nodes_with_op(DEQUEUE_OPS | READER_OPS):
+    for node in body.nodes_with_op(kinds.DEQUEUE | kinds.PIPELINE_READ):
         mask[node] = ends_pipeline(body, node, ())
     return mask

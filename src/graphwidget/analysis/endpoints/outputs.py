@@ -11,8 +11,8 @@ from graphwidget.analysis.endpoints.signatures import find_signatures
 from graphwidget.analysis.endpoints.terminals import Output
 from graphwidget.analysis.flow import members, scope_of, scopes_around
 from graphwidget.analysis.roles import has_role
-from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.layers import forward_pass
+from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Endpoint, Mask
 from graphwidget.model.model import Model
@@ -37,14 +37,6 @@ _LEFT_OVER = -2.5
 _LEAST_DEPTH_OF_LEFT_OVER = 0.9
 """As a share of the deepest candidate's. Shallower ones are not listed."""
 
-_PLUMBING = (
-    words.SHAPE_READS
-    | words.SWITCHES
-    | words.CHECKS
-    | {"NoOp", "Enter", "RefEnter", "LoopCond", "NextIteration", "ControlTrigger", "TensorArrayV3", GHOST}
-)
-_REARRANGING = frozenset({"Identity", "Reshape", "Squeeze", "ExpandDims", "Cast", "Transpose"})
-_ONLY_FIRST_OUTPUT = re.compile(r"(Ref)?Merge$|FusedBatchNorm|MaxPoolWithArgmax|TensorArray")
 _OUTPUT_WORDS = re.compile(r"(?i)(?<![a-z])(out(put)?s?|pred(ict(ion)?)?s?|prob(a|abilit(y|ies))?s?|logits?|scores?)\b")
 _NUMBERING = re.compile(r"_\d+(?=/|$)")
 _DEFAULT_NAMES = frozenset({"truediv", "stridedslice", "stack", "unstack", "convolution", "randomuniform", "tofloat"})
@@ -86,12 +78,14 @@ class _Ranking:
     def _results(self) -> Mask:
         """The nodes whose value could be an output."""
         forward, body = self._forward, self._body
-        computed = self._network & forward.carries_values & ~body.has_op(_PLUMBING) & ~forward.evidence.feeds
+        computed = (
+            self._network & forward.carries_values & ~body.has_op(kinds.NO_RESULT | {GHOST}) & ~forward.evidence.feeds
+        )
         computed &= ~self._flow.with_name(
             lambda name: name.endswith(_BRANCH_MARKERS), computed & body.has_op({"Identity"})
         )
-        weights = self._values.downstream(forward.evidence.variables, body.has_op(words.READS))
-        for results in (computed & forward.from_data & ~weights, computed & ~weights & ~body.has_op({"Const"})):
+        weights = self._values.downstream(forward.evidence.variables, body.has_op(kinds.READ))
+        for results in (computed & forward.from_data & ~weights, computed & ~weights & ~body.has_op(kinds.CONSTANT)):
             if results.any():
                 return results
         return computed & ~weights
@@ -107,8 +101,8 @@ class _Ranking:
     @cached_property
     def _scores_before_heads(self) -> Mask:
         """A final softmax or argmax, and what it is given."""
-        heads = self._body.has_op((words.SQUASHES - {"Tanh"}) | words.DECISIONS)
-        final = heads & self._values.upstream(self._last, heads | self._body.has_op(_REARRANGING))
+        heads = self._body.has_op(kinds.PROBABILITY | kinds.DECISION)
+        final = heads & self._values.upstream(self._last, heads | self._body.has_op(kinds.REARRANGE))
         return (final | self._values.producers(final)) & self._results
 
     @cached_property
@@ -132,12 +126,12 @@ class _Ranking:
     @cached_property
     def _depths(self) -> list[int]:
         body, counted = self._body, self._network & self._forward.from_data
-        weights = np.where(self._flow.with_op(words.is_product), _PRODUCT_DEPTH, 1).tolist()
+        weights = np.where(body.has_op(kinds.LAYER_CORE), _PRODUCT_DEPTH, 1).tolist()
         is_counted, producers = counted.tolist(), body.edges.producers
         order = [node for node in body.flow_order if is_counted[node]]
         depths = [0] * len(body)
         # A second sweep carries the depth of a loop's body to its exits.
-        for _ in range(2 if "NextIteration" in body.op_types else 1):
+        for _ in range(1 if kinds.NEXT_ITERATION.isdisjoint(body.op_types) else 2):
             for node in order:
                 depths[node] = weights[node] + max(map(depths.__getitem__, producers[node]), default=0)
         return depths
@@ -167,8 +161,8 @@ class _Ranking:
 
     @cached_property
     def _heads(self) -> Mask:
-        heads = self._body.has_op(words.SQUASHES | words.DECISIONS)
-        return self._values.downstream(heads, self._body.has_op(_REARRANGING))
+        heads = self._body.has_op(kinds.SQUASH | kinds.DECISION)
+        return self._values.downstream(heads, self._body.has_op(kinds.REARRANGE))
 
     def _merit(self, node: int) -> float:
         name, op = self._body.names[node], self._body.ops[node]
@@ -180,7 +174,7 @@ class _Ranking:
             (self._held_back[node], _HELD_BACK),
             (has_own_name(name, op), _OWN_NAME),
             (_OUTPUT_WORDS.search(name.rpartition("/")[2].replace("_", " ")), _TELLING_NAME),
-            (op in ("Exit", "RefExit"), _LEFT_OVER),
+            (op in kinds.EXIT, _LEFT_OVER),
         )
         return sum(weight for applies, weight in merits if applies)
 
@@ -196,7 +190,7 @@ class _Ranking:
 
     def ports(self, node: int) -> list[int]:
         count = len(self._body.output_dtypes(node))
-        if _ONLY_FIRST_OUTPUT.match(self._body.ops[node]):
+        if self._body.ops[node] in kinds.ONE_RESULT:
             return [0]
         used = sorted({port for port, _ in self._body.edges.out_of(node) if 0 <= port < count})
         return used or list(range(min(count, MOST_LISTED)))

@@ -4,15 +4,12 @@ from graphwidget.analysis.endpoints.outputs import MOST_LISTED, has_own_name
 from graphwidget.analysis.endpoints.terminals import Output, OutputKind
 from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import has_role
-from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.layers import forward_pass
+from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.model import Model
 
-_MATCHES = frozenset({"Equal", "NotEqual", "InTopK", "InTopKV2", "EditDistance"})
-_LOOP_RECORDS = frozenset({"Transpose", "TensorArrayGatherV2", "TensorArrayGatherV3", "TensorListStack"})
 """A loop inside a loss also collects its state at each step, which nothing reads."""
-_NO_VALUES = words.CHECKS | words.SWITCHES | words.SHAPE_READS | {"NoOp", "Exit"}
 
 
 def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
@@ -28,20 +25,20 @@ def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
         & scoring
         & evidence.flow.mask(evidence.subject[evidence.writes & ~evidence.initializers & ~evidence.saver])
     )
-    running = values.downstream(totals, scoring) & ~values.downstream(totals, body.has_op(words.READS)) & ~results
+    running = values.downstream(totals, scoring) & ~values.downstream(totals, body.has_op(kinds.READ)) & ~results
 
-    valued = ~body.has_op(_NO_VALUES)
+    valued = ~body.has_op(kinds.NO_RESULT | kinds.EXIT)
     last = (results | running) & valued & ~values.upstream(values.producers((results | running) & valued), scoring)
     last &= ~values.upstream(evidence.writes & forward.nodes, scoring) | forward.scored
-    last &= ~values.upstream(body.has_op(words.CHECKS), scoring)
+    last &= ~values.upstream(body.has_op(kinds.CHECK), scoring)
     last &= (
         evidence.flow.among(~evidence.flow.mask(), data_only=True).consumed | ~evidence.flow.consumed | forward.scored
     )
     differentiated = values.downstream(evidence.flow.producers(evidence.gradients) & results, scoring)
-    computed = last & ~body.has_op(_LOOP_RECORDS)
+    computed = last & ~body.has_op(kinds.LOOP_RECORD)
     if (computed & differentiated).any():
         last = computed
-    matched = values.downstream(body.has_op(_MATCHES) & results, scoring) & ~differentiated
+    matched = values.downstream(body.has_op(kinds.EQUALITY | kinds.METRIC) & results, scoring) & ~differentiated
     listed = evidence.collected("losses") & results & ~last
 
     losses = _outputs(model, last & differentiated, "loss", "The gradients are taken of it.")

@@ -8,15 +8,15 @@ from graphwidget.analysis.problems.signatures import SignatureChecks
 from graphwidget.analysis.problems.weights import variable_findings
 from graphwidget.analysis.problems.wiring import flagged_nodes, wiring_of
 from graphwidget.courtesy import right_of_way
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
-from graphwidget.model.variables import VARIABLE_OPS
 
 
 def node_problems(model: Model, body: Body, node: int) -> list[Problem]:
     """All but those that take reading weights. Each one's `node` is its name in `body`."""
     findings = [*wiring_of(model, body).findings(node), *SignatureChecks(model, body).findings(node)]
-    if body is model.body and body.ops[node] in VARIABLE_OPS:
+    if body is model.body and body.ops[node] in kinds.VARIABLE:
         findings += variable_findings(model, model.variables[body.names[node]])
     function = None if body.function is None else body.function.signature.name
     return [Problem(kind, message, body.names[node], function) for kind, message in findings]

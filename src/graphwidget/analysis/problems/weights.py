@@ -44,8 +44,8 @@ def _weight_problems(model: Model) -> Sequence[Problem]:
     body = model.body
     stored = [each.node for each in model.variables.values() if each.key is not None]
     problems = []
-    for node in stored + body.nodes_with_op({"Const"}):
-        name, is_constant = body.names[node], body.ops[node] == "Const"
+    for node in stored + body.nodes_with_op(kinds.CONSTANT):
+        name, is_constant = body.names[node], body.ops[node] in kinds.CONSTANT
         try:
             value = _constant_weights(model, node) if is_constant else model.variables[name].value
         except GraphError as error:

@@ -7,7 +7,8 @@ import numpy as np
 
 from graphwidget.analysis.problems.problem import Finding
 from graphwidget.errors import needs_package
-from graphwidget.model.body import LOOP_END_OPS, Body
+from graphwidget.model import kinds
+from graphwidget.model.body import Body
 from graphwidget.model.edges import Indices, Mask
 from graphwidget.model.model import Model
 from graphwidget.schema.catalogue import catalogue
@@ -51,7 +52,7 @@ class Wiring:
     def cycles(self) -> Indices:
         """A number for each cycle, and -1 for a node on none. A loop closed by NextIteration is not a cycle."""
         body, edges = self._body, self._body.edges
-        counted = ~body.has_op(LOOP_END_OPS)[edges.sources]
+        counted = ~body.has_op(kinds.NEXT_ITERATION)[edges.sources]
         sources, targets = edges.sources[counted], edges.targets[counted]
         # Most files list producers first, which settles it without a walk.
         if ((sources < targets) | (sources >= body.ghosts.start)).all() or len(body.flow_order) == len(body):

@@ -12,6 +12,7 @@ from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.evidence import RoleEvidence
 from graphwidget.analysis.roles.layers import ForwardPass, forward_pass
 from graphwidget.analysis.roles.network import Network
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.edges import Mask
 from graphwidget.model.model import Model
@@ -72,7 +73,7 @@ class _RoleAssigner:
         self._give(role, self._flow.upstream(self._having(role), within))
 
     def assign(self) -> Roles:
-        if self._body.function is not None and self._body.has_op(words.SAVES | words.RESTORES).any():
+        if self._body.function is not None and self._body.has_op(kinds.SAVE | kinds.RESTORE).any():
             self._give("saver", self._open)
         elif self._has_machinery():
             self._assign_by_evidence()
@@ -86,7 +87,7 @@ class _RoleAssigner:
 
     def _has_machinery(self) -> bool:
         evidence = self._evidence
-        kinds = (
+        machinery = (
             evidence.variables,
             evidence.training,
             evidence.saver,
@@ -94,7 +95,7 @@ class _RoleAssigner:
             evidence.initializers,
             evidence.pipeline,
         )
-        return any(nodes.any() for nodes in kinds)
+        return any(nodes.any() for nodes in machinery)
 
     @cached_property
     def _weight_updates(self) -> Mask:
@@ -119,7 +120,7 @@ class _RoleAssigner:
 
     def _unused_handles(self) -> Mask:
         """Importing a graph with its variables mapped to others leaves their placeholders behind."""
-        unused = members(self._body.has_op({"Placeholder"}) & ~self._flow.consumed)
+        unused = members(self._body.has_op(kinds.REQUIRED_PLACEHOLDER) & ~self._flow.consumed)
         return self._flow.mask(node for node in unused if self._body.output_dtypes(node) == ["resource"])
 
     def _assign_network(self) -> None:
@@ -155,7 +156,7 @@ class _RoleAssigner:
         self._claim("loss")
         # A loss with no label has nothing but its gradient to show for it.
         differentiated = self._flow.upstream(self._having("gradient"), self._open) & self._network.tail
-        self._give("loss", differentiated & ~self._body.has_op(words.FORWARDERS | {"Exit"}))
+        self._give("loss", differentiated & ~self._body.has_op(kinds.PASS_THROUGH | kinds.EXIT))
         self._claim("gradient")
         self._claim("optimizer")
 
@@ -190,7 +191,7 @@ class _RoleAssigner:
         """A graph that optimizes its variables with no data, as in style transfer, is a model up to its sums."""
         forward = self._forward
         if forward.trains and not forward.layers.any() and not self._evidence.feeds.any():
-            summed = forward.values.downstream(self._body.has_op(words.REDUCTIONS))
+            summed = forward.values.downstream(self._body.has_op(kinds.REDUCTION))
             needed = self._having("loss") & ~summed
             ends = needed & forward.values.downstream(self._evidence.variables & needed)
             self._roles[forward.values.upstream(ends, needed)] = ROLES.index("model")

@@ -7,10 +7,10 @@ import numpy as np
 
 from graphwidget.analysis.flow import Flow, members
 from graphwidget.analysis.roles import vocabulary as words
+from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT, GHOST, Body, split_port
 from graphwidget.model.edges import Indices, Mask
 from graphwidget.model.model import Model
-from graphwidget.model.variables import VARIABLE_OPS
 
 _INIT_KEYS = (
     "init_op",
@@ -22,7 +22,7 @@ _INIT_KEYS = (
     "serving_init_op",
     "saved_model_main_op",
 )
-_RESTORE_STEPS = words.ASSIGNS | {"Identity", "NoOp", "Reshape", "Cast", "LookupTableImport", "LookupTableImportV2"}
+_RESTORE_STEPS = kinds.ASSIGN | kinds.TABLE_FILL | kinds.REARRANGE | {"NoOp"}
 
 
 class RoleEvidence:
@@ -52,7 +52,7 @@ class RoleEvidence:
     @cached_property
     def subject(self) -> Indices:
         """Each node's first producer, seen through the ops that carry a variable into a branch or loop."""
-        origin = np.where(self.body.has_op(words.FORWARDERS), self.first_input, np.arange(len(self.body)))
+        origin = np.where(self.body.has_op(kinds.PASS_THROUGH), self.first_input, np.arange(len(self.body)))
         for _ in range(len(self.body).bit_length()):
             further = origin[origin]
             if np.array_equal(further, origin):
@@ -64,12 +64,12 @@ class RoleEvidence:
     @cached_property
     def variables(self) -> Mask:
         """In a function, or a graph traced from one, a variable comes in as an argument or placeholder."""
-        uses = self.body.has_op(words.RESOURCE_READS) | self.writes | self.applies
-        return self.body.has_op(VARIABLE_OPS) | (self.flow.mask(self.subject[uses]) & self._given)
+        uses = self.body.has_op(kinds.RESOURCE_READ) | self.writes | self.applies
+        return self.body.has_op(kinds.VARIABLE) | (self.flow.mask(self.subject[uses]) & self._given)
 
     @cached_property
     def _given(self) -> Mask:
-        return self.body.has_op(words.PLACEHOLDERS | {ARGUMENT, GHOST})
+        return self.body.has_op(kinds.PLACEHOLDER | {ARGUMENT, GHOST})
 
     @cached_property
     def feeds(self) -> Mask:
@@ -83,7 +83,7 @@ class RoleEvidence:
         """Results that nothing uses, other than the spare outputs that TensorFlow wraps for a branch or loop."""
         unused = ~self.flow.consumed
         names, first = self.body.names, self.first_input
-        wraps = self.body.has_op({"Identity"}) & self.body.has_op(words.FUNCTIONAL_CONTROL)[first]
+        wraps = self.body.has_op({"Identity"}) & self.body.has_op(kinds.BRANCH | kinds.WHILE)[first]
         going_on = self.flow.mask(first[wraps & ~unused])
         spare = (
             node for node in members(wraps & unused & going_on[first]) if names[node].startswith(names[first[node]])
@@ -92,23 +92,23 @@ class RoleEvidence:
 
     @cached_property
     def writes(self) -> Mask:
-        return self.flow.with_op(words.is_write)
+        return self.body.has_op(kinds.WRITE)
 
     @cached_property
     def applies(self) -> Mask:
-        return self.flow.with_op(words.is_apply)
+        return self.body.has_op(kinds.OPTIMIZER_STEP)
 
     @cached_property
     def pipeline_ends(self) -> Mask:
-        return self.flow.with_op(words.is_pipeline_end)
+        return self.body.has_op(kinds.PIPELINE_END)
 
     @cached_property
     def pipeline(self) -> Mask:
-        return self.flow.with_op(words.is_pipeline) & ~self.pipeline_ends
+        return self.body.has_op(kinds.PIPELINE)
 
     @cached_property
     def summaries(self) -> Mask:
-        return self.flow.with_op(words.is_summary)
+        return self.body.has_op(kinds.SUMMARY)
 
     @cached_property
     def signature_outputs(self) -> Mask:
@@ -119,13 +119,13 @@ class RoleEvidence:
     @cached_property
     def saver(self) -> Mask:
         saver_def = self._model.meta.saver_def
-        seeds = self.body.has_op(words.SAVES | words.RESTORES) | self._checkpoint_calls()
+        seeds = self.body.has_op(kinds.SAVE | kinds.RESTORE) | self._checkpoint_calls()
         steps = self.flow.downstream(seeds, self.body.has_op(_RESTORE_STEPS))
         return steps | self.nodes_named([saver_def.save_tensor_name, saver_def.restore_op_name])
 
     def _checkpoint_calls(self) -> Mask:
         """The calls that save or restore. They take the file's name first, which rules out most others cheaply."""
-        calls = self.body.has_op(words.CALLS) & self.body.has_op(words.PLACEHOLDERS)[self.first_input]
+        calls = self.body.has_op(kinds.CALL) & self.body.has_op(kinds.PLACEHOLDER)[self.first_input]
         return self.flow.mask(call for call in members(calls) if self._uses_checkpoint(call))
 
     def _uses_checkpoint(self, call: int) -> bool:
@@ -133,31 +133,31 @@ class RoleEvidence:
         callee = self.body.callees(call).get("f", "")
         if callee not in functions or self.body.output_dtypes(int(self.first_input[call])) != ["string"]:
             return False
-        return bool(functions[callee].has_op(words.SAVES | words.RESTORES).any())
+        return bool(functions[callee].has_op(kinds.SAVE | kinds.RESTORE).any())
 
     @cached_property
     def initializers(self) -> Mask:
         """A variable's first assignment, the checks that it has happened, and the set-up of tables."""
-        assigns = np.flatnonzero(self.body.has_op(words.ASSIGNS) & ~self.saver)
-        assigns = assigns[self.body.has_op(VARIABLE_OPS)[self.first_input[assigns]]]
+        assigns = np.flatnonzero(self.body.has_op(kinds.ASSIGN) & ~self.saver)
+        assigns = assigns[self.body.has_op(kinds.VARIABLE)[self.first_input[assigns]]]
         _, first = np.unique(self.first_input[assigns], return_index=True)
-        found = self.flow.mask(assigns[first]) | self.body.has_op(words.INITIALIZED_CHECKS)
-        found |= self.flow.with_op(words.is_table_initializer) | self.collected(*_INIT_KEYS) | self._set_up_calls()
+        found = self.flow.mask(assigns[first]) | self.body.has_op(kinds.INITIALIZED_CHECK)
+        found |= self.body.has_op(kinds.TABLE_FILL) | self.collected(*_INIT_KEYS) | self._set_up_calls()
         return found & ~self.saver
 
     def _set_up_calls(self) -> Mask:
         """Calls that take no data and are run only for their effect."""
-        calls = self.body.has_op(words.CALLS)
+        calls = self.body.has_op(kinds.CALL)
         if self.body.function is not None or not calls.any():
             return self.flow.mask()
         values = self.flow.among(~self.flow.mask(), data_only=True)
-        fed = values.downstream(self.body.has_op({"Placeholder"}))
+        fed = values.downstream(self.body.has_op(kinds.REQUIRED_PLACEHOLDER))
         return calls & self.flow.consumed & ~values.consumed & ~fed
 
     @cached_property
     def gradients(self) -> Mask:
         """The backward pass. Its customary scope counts only where some op bears it out."""
-        certain = self.flow.with_op(words.is_gradient)
+        certain = self.body.has_op(kinds.GRADIENT)
         hinted = self.flow.named(words.GRADIENT_NAME, ~self.variables & ~self.summaries)
         hinted &= ~self._accumulators(hinted)
         if (hinted & certain).any() or self.applies.any() or self.flow.named(words.DERIVATIVE_NAME, hinted).any():
@@ -167,13 +167,13 @@ class RoleEvidence:
 
     def _accumulators(self, hinted: Mask) -> Mask:
         """The empty lists that the backward pass adds to a forward loop, to keep each iteration's values."""
-        loops = self.body.has_op(words.FUNCTIONAL_CONTROL) & ~hinted
+        loops = self.body.has_op(kinds.BRANCH | kinds.WHILE) & ~hinted
         lists = self.body.has_op({"EmptyTensorList"}) & hinted & self.flow.producers(loops)
         return self.flow.upstream(lists, hinted)
 
     def _misnamed(self, hinted: Mask) -> Mask:
         readers = self.flow.consumers(self.flow.consumers(self.variables) | self.variables)
-        reads_outside = readers & ~hinted & ~self.applies & ~self.writes & ~self.saver & ~self.body.has_op(words.READS)
+        reads_outside = readers & ~hinted & ~self.applies & ~self.writes & ~self.saver & ~self.body.has_op(kinds.READ)
         if (reads_outside & ~self.initializers).any() or not self.variables.any():
             return self.flow.mask()
         return hinted & ~self.flow.named(words.DERIVATIVE_NAME, hinted)

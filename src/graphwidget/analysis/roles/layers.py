@@ -4,10 +4,9 @@ from functools import cached_property
 
 from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.evidence import RoleEvidence
+from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.model import Model
-
-_UPDATE_ARITHMETIC = words.SWITCHES | {"Sub", "Mul", "Add", "AddV2", "Cast", "RealDiv", "Sqrt", "Pow"}
 
 
 def forward_pass(model: Model) -> "ForwardPass":
@@ -25,15 +24,15 @@ class ForwardPass:
         )
         self.values = evidence.flow.among(self.nodes, data_only=True)
         """The data edges between `nodes`."""
-        self.carries_values = ~self._has_op(words.SHAPE_READS) & ~evidence.writes
+        self.carries_values = ~self._has_op(kinds.SHAPE_READ) & ~evidence.writes
 
     @cached_property
     def from_data(self) -> Mask:
         """The nodes whose values depend on a feed, or on noise as a generator's do."""
         evidence = self.evidence
-        noise = self.values.with_op(words.is_random)
+        noise = self._has_op(kinds.RANDOM)
         if noise.any():
-            noise &= ~evidence.flow.upstream(evidence.initializers, ~evidence.variables & ~self._has_op({"Const"}))
+            noise &= ~evidence.flow.upstream(evidence.initializers, ~evidence.variables & ~self._has_op(kinds.CONSTANT))
         return self.values.downstream((evidence.feeds | noise) & self.nodes, self.carries_values)
 
     @cached_property
@@ -43,7 +42,7 @@ class ForwardPass:
     @cached_property
     def scored(self) -> Mask:
         """The ops that are made for losses, the listed losses, and all that follows."""
-        seeds = self._has_op(words.SCORES) | self.evidence.collected("losses", "regularization_losses")
+        seeds = self._has_op(kinds.SCORE) | self.evidence.collected("losses", "regularization_losses")
         return self.values.downstream(seeds & self.nodes)
 
     @cached_property
@@ -59,9 +58,9 @@ class ForwardPass:
 
     def _weights(self, variables: Mask) -> Mask:
         # A reduced weight is a regularizer. A branch's predicate does not turn its weights into data.
-        keeps_weights = self.carries_values & ~self._has_op(words.REDUCTIONS) & ~self.from_data
+        keeps_weights = self.carries_values & ~self._has_op(kinds.REDUCTION) & ~self.from_data
         weights = self.values.downstream(variables & self.nodes, keeps_weights)
-        return weights | (self._has_op(words.FORWARDERS) & weights[self.evidence.subject])
+        return weights | (self._has_op(kinds.PASS_THROUGH) & weights[self.evidence.subject])
 
     def _meetings(self, weights: Mask) -> Mask:
         return self.values.consumers(weights) & self.from_data & ~weights & self.carries_values & ~self.scored
@@ -70,14 +69,14 @@ class ForwardPass:
     def _counters(self) -> Mask:
         """The global step and a metric's totals: state that is added to, and not by an optimizer."""
         evidence = self.evidence
-        additions = self._has_op(words.ADDITIONS) & ~evidence.training
+        additions = self._has_op(kinds.INCREMENT) & ~evidence.training
         return evidence.flow.mask(evidence.subject[additions]) | evidence.nodes_named(["global_step"])
 
     def _update_rules(self, layers: Mask) -> Mask:
         """Moving averages and step sizes mix state with data only to store it again."""
         evidence, flow = self.evidence, self.evidence.flow
         updates = (evidence.writes & self.nodes) | (evidence.training & ~evidence.gradients)
-        rules = flow.upstream(updates, self._has_op(_UPDATE_ARITHMETIC) & self.nodes)
+        rules = flow.upstream(updates, self._has_op(kinds.UPDATE_ARITHMETIC) & self.nodes)
         if not (layers & rules).any():
             return flow.mask()
         other_uses = ~rules & ~self.after_writes & ~evidence.summaries
@@ -87,8 +86,8 @@ class ForwardPass:
     def path_scores(self) -> Mask:
         """The likelihood of a CRF, which has weights of its own. Its labels pick from the network's results."""
         values, evidence, layers = self.values, self.evidence, self._weighted
-        gathers = self._has_op(words.GATHERS)
-        products = layers & values.with_op(words.is_product)
+        gathers = self._has_op(kinds.GATHER)
+        products = layers & self._has_op(kinds.LAYER_CORE)
         if not (self.trains and products.any() and (gathers & self.from_data[evidence.first_input]).any()):
             return values.mask()
         trunk = values.upstream(products)

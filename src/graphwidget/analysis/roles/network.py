@@ -11,6 +11,7 @@ import numpy as np
 from graphwidget.analysis.flow import members, scope_of, scopes_around
 from graphwidget.analysis.roles import vocabulary as words
 from graphwidget.analysis.roles.layers import ForwardPass
+from graphwidget.model import kinds
 from graphwidget.model.body import RESULT
 from graphwidget.model.edges import Mask
 
@@ -31,7 +32,7 @@ class Network:
     def core(self) -> Mask:
         values, layers = self._values, self._forward.layers
         # A skip connection adds an input to the last layer's result.
-        skips = self._has_op(words.SUMS) & values.consumers(layers) & values.consumers(self._evidence.feeds)
+        skips = self._has_op(kinds.SUM) & values.consumers(layers) & values.consumers(self._evidence.feeds)
         return values.upstream(layers | (skips & ~self._forward.scored))
 
     @cached_property
@@ -45,7 +46,7 @@ class Network:
     @cached_property
     def collapsed(self) -> Mask:
         """The nodes of the tail that see the network only through a sum or mean."""
-        reductions = self.tail & self._has_op(words.REDUCTIONS)
+        reductions = self.tail & self._has_op(kinds.REDUCTION)
         whole = self._values.downstream(self.core & self._activations, self._forward.carries_values & ~reductions)
         return self._values.downstream(reductions) & ~whole
 
@@ -65,9 +66,7 @@ class Network:
     @cached_property
     def _judged(self) -> Mask:
         """What a loss or a metric is computed from, short of the core."""
-        watched = (
-            self._evidence.flow.producers(self._has_op({"ScalarSummary", "WriteScalarSummary"})) | self._evidence.writes
-        )
+        watched = self._evidence.flow.producers(self._has_op(kinds.SCALAR_SUMMARY)) | self._evidence.writes
         ends = self._forward.scored | self._differentiated | self._hinted | (watched & self.tail)
         return self._values.upstream(ends | (self.collapsed & ~self._values.consumed), ~self.core)
 
@@ -75,8 +74,8 @@ class Network:
     def _hinted(self) -> Mask:
         """Named like a loss, and in a place where one could be."""
         values = self._values
-        weights = values.downstream(self._evidence.variables & self.core, self._has_op(words.READS))
-        possible = self.tail | (values.consumers(weights) & self._has_op(words.PENALTIES))
+        weights = values.downstream(self._evidence.variables & self.core, self._has_op(kinds.READ))
+        possible = self.tail | (values.consumers(weights) & self._has_op(kinds.PENALTY))
         if self._forward.trains:
             possible |= self._forward.from_data & ~self._evidence.flow.upstream(
                 self.tail | self._evidence.training, ~self.core
@@ -93,18 +92,18 @@ class Network:
         for end in members(evidence.pipeline_ends & self.core):
             leaving = sources == end
             outside |= leaving & ~np.isin(values.ports, values.ports[leaving & self.core[targets]])
-        outside &= (self.tail & ~self._has_op(words.SWITCHES | words.DECISIONS) & ~self._served)[targets]
+        outside &= (self.tail & ~self._has_op(kinds.SWITCH | kinds.DECISION) & ~self._served)[targets]
         joins = values.mask(targets[outside])
         meetings = joins & self._judged & ~self._inside_network(joins)
         # A label is one wherever else it is compared.
         labels = values.mask(sources[outside & meetings[targets]]) & ~self.core
-        return meetings | (values.consumers(labels) & joins & self._has_op(words.COMPARISONS))
+        return meetings | (values.consumers(labels) & joins & self._has_op(kinds.COMPARISON))
 
     def _inside_network(self, nodes: Mask) -> Mask:
         """Those in a top scope that has layers and nothing like a loss, such as a critic that takes an action."""
         if not nodes.any():
             return nodes
-        errors = self.collapsed | self._forward.scored | (self.tail & self._has_op(words.ERRORS))
+        errors = self.collapsed | self._forward.scored | (self.tail & self._has_op(kinds.ERROR))
         scopes = {_top_scope(self._names[node]) for node in members(self._forward.layers)}
         scopes -= {"", *(_top_scope(self._names[node]) for node in members(errors))}
         return self._values.with_name(lambda name: _top_scope(name) in scopes, nodes)
@@ -117,7 +116,7 @@ class Network:
             return values.mask()
         objectives = self.collapsed & (values.downstream(self._differentiated) | self._derived) & ~values.consumed
         penalties = self._has_op({"L2Loss"}) & forward.nodes
-        totals = self._has_op(words.ADDITIONS) & self.tail & ~self.core[self._evidence.subject]
+        totals = self._has_op(kinds.INCREMENT) & self.tail & ~self.core[self._evidence.subject]
         seeds = forward.scored | forward.path_scores | self._meetings | objectives | penalties | totals | self._hinted
         return values.downstream(seeds & ~self.core) & ~self.core
 
@@ -131,11 +130,11 @@ class Network:
     def predictions(self) -> Mask:
         """The last nodes that belong to the network."""
         values, forward = self._values, self._forward
-        free = self.tail & ~self.losses & ~forward.after_writes & forward.carries_values & ~self._has_op(words.CHECKS)
-        compared = values.producers((self._meetings & self._has_op(words.COMPARISONS)) | self._has_op(words.SCORES))
-        reshapes = self._has_op({"Reshape", "Squeeze", "ExpandDims"})
+        free = self.tail & ~self.losses & ~forward.after_writes & forward.carries_values & ~self._has_op(kinds.CHECK)
+        compared = values.producers((self._meetings & self._has_op(kinds.COMPARISON)) | self._has_op(kinds.SCORE))
+        reshapes = self._has_op(kinds.RESHAPE)
         compared |= values.producers(values.upstream(compared & reshapes, reshapes))
-        ends = self._evidence.dead_ends | self._has_op(words.HEADS | {RESULT}) | compared
+        ends = self._evidence.dead_ends | self._has_op(kinds.HEAD | {RESULT}) | compared
         layer_scopes = scopes_around(self._evidence.body, forward.layers)
         loss_scopes = scopes_around(self._evidence.body, self.losses & self.tail)
         ends &= ~self._in_scopes(free & ends, loss_scopes - layer_scopes)

@@ -5,15 +5,11 @@ from collections.abc import Hashable, Sequence
 
 from graphwidget.analysis.shapes.frames import Frame, Steps
 from graphwidget.analysis.shapes.knowledge import UNKNOWN, common, filled_in, fingerprint
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import decode_shape
 from graphwidget.ops.shapes import Known
-
-CALL_OPS = frozenset({"PartitionedCall", "StatefulPartitionedCall", "TPUPartitionedCall"})
-BRANCH_OPS = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
-WHILE_OPS = frozenset({"While", "StatelessWhile"})
-_FUNCTIONAL_OPS = CALL_OPS | BRANCH_OPS | WHILE_OPS
 
 _MAX_FRAMES_PER_FUNCTION = 512
 """Nested calls can multiply without end. Past this many different calls, a function's arguments count as unknown."""
@@ -27,7 +23,7 @@ class Calls:
         self._frames: dict[Hashable, Frame] = {}
         self._frame_counts: Counter[Body] = Counter()
         self._running: set[Body] = set()
-        self.ops = _FUNCTIONAL_OPS | set(model.functions)
+        self.ops = kinds.FUNCTIONAL | set(model.functions)
         """The op types that `infer` is for."""
 
     def frame(
@@ -45,15 +41,15 @@ class Calls:
 
     def infer(self, frame: Frame, node: int, inputs: list[Known]) -> Steps[list[Known]]:
         op, callees = frame.body.ops[node], frame.body.callees(node)
-        if op in WHILE_OPS:
+        if op in kinds.WHILE:
             outputs = yield from self._loop(frame, node, inputs)
-        elif op in BRANCH_OPS:
+        elif op in kinds.BRANCH:
             branches = []
             for attr in callees:
                 branches.append((yield from self._call(frame, node, attr, inputs[1:])))
             outputs = [common(alternatives) for alternatives in zip(*branches, strict=False)]
         else:
-            outputs = yield from self._call(frame, node, "f" if op in CALL_OPS else "op", inputs)
+            outputs = yield from self._call(frame, node, "f" if op in kinds.CALL else "op", inputs)
         declared = frame.body.node_def(node).attr.get("output_shapes")
         for port, shape in enumerate(declared.list.shape if declared is not None else ()):
             outputs += [UNKNOWN] * (port + 1 - len(outputs))

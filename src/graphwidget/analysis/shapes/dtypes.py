@@ -40,7 +40,7 @@ def _stated_dtype(body: Body, tensor: Endpoint) -> str | None:
         return dtype_name(attrs["T"].type) if "T" in attrs and attrs["T"].type else None
     dtypes = body.output_dtypes(node)
     dtype = dtypes[port] if 0 <= port < len(dtypes) else None
-    if dtype is None and body.ops[node] == "Const" and "value" in attrs and attrs["value"].tensor.dtype:
+    if dtype is None and body.ops[node] in kinds.CONSTANT and "value" in attrs and attrs["value"].tensor.dtype:
         return dtype_name(attrs["value"].tensor.dtype)
     return dtype
 

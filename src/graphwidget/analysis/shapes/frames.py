@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from graphwidget.analysis.shapes.knowledge import UNKNOWN
-from graphwidget.model.body import LOOP_END_OPS, Body
+from graphwidget.model import kinds
+from graphwidget.model.body import Body
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.shapes import Known
 
 T = TypeVar("T")
-MERGE_OPS = ("Merge", "RefMerge")
 
 
 @dataclass(eq=False)
@@ -55,7 +55,9 @@ def pending_ancestors(frame: Frame, targets: Iterable[int]) -> tuple[dict[int, l
             else:
                 entered[node] = body.edges.data_inputs(node)
                 sources = [source for source, _ in entered[node] if source not in done]
-                if body.ops[node] in MERGE_OPS and (ends := [s for s in sources if body.ops[s] in LOOP_END_OPS]):
+                if body.ops[node] in kinds.MERGE and (
+                    ends := [s for s in sources if body.ops[s] in kinds.NEXT_ITERATION]
+                ):
                     has_loop = True
                     roots += ends
                     sources = [source for source in sources if source not in ends]

@@ -6,20 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from graphwidget.analysis.shapes.calls import Calls, argument
-from graphwidget.analysis.shapes.frames import MERGE_OPS, Frame, Steps, pending_ancestors
+from graphwidget.analysis.shapes.frames import Frame, Steps, pending_ancestors
 from graphwidget.analysis.shapes.knowledge import UNKNOWN, common, compatible, filled_in, fingerprint
 from graphwidget.analysis.shapes.rules import infer_node
 from graphwidget.courtesy import right_of_way
-from graphwidget.model.body import ARGUMENT, LOOP_END_OPS, RESULT, split_port
+from graphwidget.model import kinds
+from graphwidget.model.body import ARGUMENT, split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.shapes import Known
 
-_SWITCH_OPS = ("Switch", "RefSwitch")
-_FORWARDING_OPS = frozenset({"Enter", "RefEnter", "Exit", "RefExit", RESULT, *LOOP_END_OPS})
-_BATCH_SOURCES = ("Placeholder", "IteratorGetNext", "QueueDequeue")  # the starts of op names
+_FORWARDING_OPS = kinds.ENTER | kinds.EXIT | kinds.NEXT_ITERATION | kinds.RESULT
 
 
 class Inference:
@@ -90,7 +89,7 @@ class Inference:
             if before is None or list(map(fingerprint, before)) != list(map(fingerprint, after)):
                 for user in users[node]:
                     goes_back = user <= position
-                    if user not in queued and (not goes_back or frame.body.ops[nodes[user]] in MERGE_OPS):
+                    if user not in queued and (not goes_back or frame.body.ops[nodes[user]] in kinds.MERGE):
                         queued.add(user)
                         heapq.heappush(queue, (sweep + goes_back, user))
         frame.outputs.update(draft.outputs)
@@ -101,14 +100,14 @@ class Inference:
         inputs = [frame.known(source) for source in sources]
         if op in self._calls.ops:
             outputs = yield from self._calls.infer(frame, node, inputs)
-        elif op in MERGE_OPS:
+        elif op in kinds.MERGE:
             arrived = [
                 known
                 for known, (source, _) in zip(inputs, sources, strict=True)
-                if source in frame.outputs or body.ops[source] not in LOOP_END_OPS
+                if source in frame.outputs or body.ops[source] not in kinds.NEXT_ITERATION
             ]
             outputs = [common(frame.outputs.get(node, [])[:1] + arrived), Known(())]
-        elif op in _SWITCH_OPS:
+        elif op in kinds.SWITCH:
             outputs = inputs[:1] * 2
         elif op in _FORWARDING_OPS:
             outputs = inputs[:1]
@@ -119,7 +118,7 @@ class Inference:
         _add_stored_shapes(frame, node, outputs)
         if frame.pins:
             _add_pins(frame, node, outputs)
-        if self._batch is not None and op.startswith(_BATCH_SOURCES):
+        if self._batch is not None and op in kinds.INPUT:
             return [filled_in(known, (self._batch, *known.shape[1:])) if known.shape else known for known in outputs]
         return outputs
 

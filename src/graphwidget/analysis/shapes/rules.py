@@ -6,9 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from graphwidget.analysis.shapes.containers import CONTAINER_OPS, follow_elements
+from graphwidget.analysis.shapes.containers import follow_elements
 from graphwidget.analysis.shapes.knowledge import UNKNOWN
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import numpy_dtype
 from graphwidget.model.op_defs import catalogue_op_def
@@ -21,17 +22,13 @@ MAX_FOLDED_ELEMENTS = 256
 """Shape arithmetic is far smaller than this, and weights are not worth decoding."""
 
 _FOLDED_FAMILIES = ("scalar", "array", "matrix")
-# Only running these tells their size, but it is never much more than that of their inputs.
-_BOUNDED_BY_INPUTS = frozenset({"BroadcastArgs", "BroadcastGradientArgs", "ListDiff", "Unique", "Where"})
-_CONSTANTS = ("Const", "HostConst")
-_PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 
 
 def infer_node(body: Body, node: int, inputs: Sequence[Known]) -> list[Known]:
     op = body.ops[node]
-    if op in _CONSTANTS:
+    if op in kinds.CONSTANT:
         return [_constant(body, node)]
-    if op in _PLACEHOLDERS:
+    if op in kinds.REQUIRED_PLACEHOLDER:
         return [Known(body.declared_shape(node))]
     outputs = apply_rule(body, node, inputs)
     if outputs is None:
@@ -50,7 +47,7 @@ def apply_rule(body: Body, node: int, inputs: Sequence[Known]) -> list[Known] | 
     try:
         claims = entry.shape(Site(inputs, body.current_attrs(node), len(dtypes)))
         outputs = [_checked(claim, dtype) for claim, dtype in zip(claims, dtypes, strict=False)]
-        if entry.name in CONTAINER_OPS:
+        if entry.name in kinds.CONTAINER:
             follow_elements(entry.name, inputs, outputs)
     except Exception:  # a file can hold any attrs and inputs, and viewing it must not fail
         return None
@@ -101,7 +98,7 @@ def _fold(body: Body, node: int, inputs: Sequence[Known], outputs: Sequence[Know
     kernel = _pure_kernel(op)
     if kernel is None or all(known.value is not None for known in outputs):
         return None
-    if op not in _BOUNDED_BY_INPUTS and not all(map(_is_small, outputs)):
+    if op not in kinds.BOUNDED_BY_INPUTS and not all(map(_is_small, outputs)):
         return None
     try:
         with np.errstate(all="ignore"):

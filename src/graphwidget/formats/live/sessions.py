@@ -6,6 +6,7 @@ import numpy as np
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.sources import Choice, SourceGraph
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
 from graphwidget.model.weights import MemoryWeights
 from graphwidget.schema import protos
@@ -34,7 +35,7 @@ def session_choice(tf: Any, session: Any) -> Choice:
     """Adds nothing to the session's graph."""
     graph = session.graph
     variables = {each.op.name: each for key in _VARIABLE_COLLECTIONS for each in graph.get_collection(key)}
-    variables |= {op.name: op.outputs[0] for op in graph.get_operations() if op.type in ("Variable", "VariableV2")}
+    variables |= {op.name: op.outputs[0] for op in graph.get_operations() if op.type in kinds.REF_VARIABLE}
     try:
         values = _current_values(tf, session, variables)
     except RuntimeError as error:

@@ -5,17 +5,14 @@ from typing import Any
 import numpy as np
 
 from graphwidget.model.attrs import FunctionRef
-from graphwidget.model.body import CALL_OPS
 from graphwidget.model.dtypes import Array
 from graphwidget.ops.context import Context
 from graphwidget.ops.control.elements import index_of
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import scalars
 
-LOOP_CALL_OPS = frozenset({"While", "StatelessWhile", "For"})
 
-
-@op(*CALL_OPS, ignores=["config", "config_proto", "executor_type"])
+@op("PartitionedCall", "StatefulPartitionedCall", ignores=["config", "config_proto", "executor_type"])
 def partitioned_call(arguments: list[Any], *, f: FunctionRef, context: Context) -> list[Any]:
     """Calls a function."""
     return context.call(f, arguments)

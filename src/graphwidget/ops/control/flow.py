@@ -4,19 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, numpy_dtype
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.context import Ref
 from graphwidget.ops.registry import describe, op
 from graphwidget.ops.shapes import Known, Site, passes_through, scalars
 
-SWITCH_OPS = frozenset({"Switch", "RefSwitch"})
-MERGE_OPS = frozenset({"Merge", "RefMerge"})
-ENTER_OPS = frozenset({"Enter", "RefEnter"})
-EXIT_OPS = frozenset({"Exit", "RefExit"})
-NEXT_OPS = frozenset({"NextIteration", "RefNextIteration"})
-ARGUMENT_OPS = frozenset({"_Arg", "_DeviceArg"})
-RESULT_OPS = frozenset({"_Retval", "_DeviceRetval"})
+ENTER_OPS = kinds.ENTER
+ARGUMENT_OPS = kinds.ARGUMENT
+RESULT_OPS = kinds.RESULT
 
 
 def common_shape(shapes: list[Shape]) -> Shape:
@@ -37,18 +34,23 @@ def _enter_shape(site: Site) -> list[Known]:
 
 
 describe(
-    *SWITCH_OPS,
+    *kinds.SWITCH,
     family="control",
     summary="Sends its input to output 1 if the predicate is true and to output 0 if not; the other output is dead.",
     shape=lambda site: [site.inputs[0]] * 2,
 )
-describe(*MERGE_OPS, family="control", summary="Hands on whichever input is not dead.", shape=_merge_shape)
-describe(*ENTER_OPS, family="control", summary="Carries a value into a loop.", shape=_enter_shape)
-describe(*EXIT_OPS, family="control", summary="Carries a loop's final value out of it.", shape=passes_through(0))
-describe(*NEXT_OPS, family="control", summary="Carries a value to the loop's next iteration.", shape=passes_through(0))
+describe(*kinds.MERGE, family="control", summary="Hands on whichever input is not dead.", shape=_merge_shape)
+describe(*kinds.ENTER, family="control", summary="Carries a value into a loop.", shape=_enter_shape)
+describe(*kinds.EXIT, family="control", summary="Carries a loop's final value out of it.", shape=passes_through(0))
+describe(
+    *kinds.NEXT_ITERATION,
+    family="control",
+    summary="Carries a value to the loop's next iteration.",
+    shape=passes_through(0),
+)
 describe("ControlTrigger", family="control", summary="Waits for its control inputs, and runs even if they are dead.")
-describe(*ARGUMENT_OPS, family="control", summary="Stands for one of a function's arguments.")
-describe(*RESULT_OPS, family="control", summary="Marks one of a function's results.")
+describe(*kinds.ARGUMENT, family="control", summary="Stands for one of a function's arguments.")
+describe(*kinds.RESULT, family="control", summary="Marks one of a function's results.")
 
 
 @op("NoOp")

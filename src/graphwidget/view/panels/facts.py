@@ -5,6 +5,7 @@ from typing import TypedDict
 from graphwidget.analysis.problems import node_problems
 from graphwidget.analysis.shapes import dtype_of, pin_shapes, shape_of
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.model.tensors import shape_text
@@ -14,7 +15,6 @@ from graphwidget.view.panels.node import NodeQuery, output_count
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
 
-_INPUT_OPS = ("Placeholder", "IteratorGetNext", "QueueDequeue")  # the starts of op names
 _OPEN_SIZES = ("?", "None", "-1")
 
 
@@ -61,7 +61,7 @@ def node_facts(view: View, query: NodeQuery) -> NodeFacts:
 
 def _pin_choice(model: Model, instance: BodyInstance, node: int, port: int) -> PinChoice | None:
     tensor, shape = f"{instance.path(node)}:{port}", shape_of(model, instance, node, port)
-    is_input = instance.body.ops[node].startswith(_INPUT_OPS) or node in instance.body.arguments
+    is_input = instance.body.ops[node] in kinds.INPUT or node in instance.body.arguments
     is_pinned = tensor in model.pinned_shapes
     if not is_pinned and not (is_input and (shape is None or None in shape)):
         return None

@@ -5,13 +5,13 @@ from itertools import chain, repeat
 from typing import Literal, TypedDict
 
 from graphwidget.analysis.roles import ROLES, Role, node_roles
+from graphwidget.model import kinds
 from graphwidget.model.attrs import Attrs
 from graphwidget.model.body import ARGUMENT, Body
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import ArgDef, OpDef
 from graphwidget.model.paths import BodyInstance, find_node
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.model.weights import NoWeights
 from graphwidget.ops.registry import Family, all_ops
 from graphwidget.schema.catalogue import TENSORFLOW_VERSION
@@ -121,7 +121,7 @@ def value_kind(instance: BodyInstance, node: int) -> Literal["constant", "variab
     value = instance.body.node_def(node).attr.get("value")
     if value is not None and value.HasField("tensor"):
         return "constant"
-    return "variable" if instance.body.ops[node] in VARIABLE_OPS and instance.caller is None else None
+    return "variable" if instance.body.ops[node] in kinds.VARIABLE and instance.caller is None else None
 
 
 def output_count(body: Body, node: int) -> int:

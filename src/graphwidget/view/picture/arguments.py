@@ -1,18 +1,14 @@
 """Which of a call's inputs becomes which argument of its function."""
 
-from graphwidget.model.body import CALL_OPS, Body
+from graphwidget.model import kinds
+from graphwidget.model.body import Body
 from graphwidget.model.paths import BodyInstance
-
-# How many inputs come before those that go to the function.
-_OWN_INPUTS = {
-    **dict.fromkeys((*CALL_OPS, "While", "StatelessWhile"), 0),
-    **dict.fromkeys(("If", "StatelessIf", "Case", "StatelessCase"), 1),
-}
 
 
 def own_inputs(body: Body, node: int, attr: str) -> int | None:
     """None if the function's arguments are not the node's inputs, as for a dataset."""
-    return 0 if attr == "op" else _OWN_INPUTS.get(body.ops[node])
+    passed = kinds.PASSED_INPUTS.get(body.ops[node])
+    return 0 if attr == "op" else passed.start if passed else None
 
 
 def passed_value(instance: BodyInstance, node: int) -> tuple[BodyInstance, int]:

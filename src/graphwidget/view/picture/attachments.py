@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from graphwidget.model.body import ARGUMENT, CALL_OPS, RESULT
+from graphwidget.model import kinds
+from graphwidget.model.body import ARGUMENT, RESULT
 from graphwidget.model.edges import CONTROL, Indices, Mask
 from graphwidget.model.paths import BodyInstance
 from graphwidget.view.picture.arguments import passed_value
 
-CONSTANT_OPS = ("Const", "HostConst")
 _LONGEST_CHAIN = 4  # argument, read, consumer; or constant, identity, consumer
 
 
@@ -29,12 +29,12 @@ def find_owners(instance: BodyInstance, visible: Mask) -> Indices:
         fed[targets[kind[sources]]] = True
         return fed
 
-    constant = body.has_op(CONSTANT_OPS) & has_one_user
+    constant = body.has_op(kinds.CONSTANT) & has_one_user
     identity = body.has_op(["Identity"]) & has_one_user
     attached = constant | (identity & fed_by(constant)) | (body.has_op(["ReadVariableOp"]) & has_one_user)
     # A TF2 model passes every variable to every call, which says nothing about the model.
     only_passed_on = first_user >= 0
-    only_passed_on[sources[~body.has_op(CALL_OPS)[targets]]] = False
+    only_passed_on[sources[~body.has_op(kinds.CALL)[targets]]] = False
     attached |= body.has_op(["VarHandleOp"]) & only_passed_on
     if body.function is not None:
         attached |= identity & body.has_op([RESULT])[first_user]
@@ -59,7 +59,7 @@ def _weight_arguments(instance: BodyInstance) -> Mask:
     for node in instance.body.arguments:
         outer, source = passed_value(instance, node)
         is_captured = (
-            outer.body.ops[source] in CONSTANT_OPS and instance.caller and _is_plain_call(*instance.caller[:2])
+            outer.body.ops[source] in kinds.CONSTANT and instance.caller and _is_plain_call(*instance.caller[:2])
         )
         found[node] = bool(is_captured) or instance.body.attrs(node).get("T") == "resource"
     return found
@@ -67,4 +67,4 @@ def _weight_arguments(instance: BodyInstance) -> Mask:
 
 def _is_plain_call(instance: BodyInstance, node: int) -> bool:
     """A loop's arguments only start as their inputs."""
-    return instance.body.ops[node] in CALL_OPS
+    return instance.body.ops[node] in kinds.CALL

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from os.path import commonprefix
 
+from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.messages import ItemKind
 
@@ -80,7 +80,7 @@ def _op_box(filtered: FilteredBody, node: int, start: int) -> Box:
     if callees:
         return Box("call", label, [node], node, reserved_path("call", filtered, node))
     op = filtered.body.ops[node]
-    return Box("ghost" if op == GHOST else "variable" if op in VARIABLE_OPS else "op", label, [node], node)
+    return Box("ghost" if op == GHOST else "variable" if op in kinds.VARIABLE else "op", label, [node], node)
 
 
 def _scope_box(filtered: FilteredBody, members: list[int], name: str, start: int) -> Box:
@@ -90,7 +90,7 @@ def _scope_box(filtered: FilteredBody, members: list[int], name: str, start: int
         name = _skip_lone_scopes(name, [body.names[node] for node in members])
     own = body.index.get(name)
     is_variable = (
-        own is not None and body.ops[own] in VARIABLE_OPS and filtered.is_drawn[own] and filtered.options["fold"]
+        own is not None and body.ops[own] in kinds.VARIABLE and filtered.is_drawn[own] and filtered.options["fold"]
     )
     kind: ItemKind = "variable" if is_variable else "scope"
     return Box(kind, name[start:], members, own if is_variable else None, filtered.instance.prefix + name, name)

@@ -6,38 +6,19 @@ import re
 import numpy as np
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT, GHOST, RESULT, Body
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape, decode_shape, decode_tensor
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import Family, all_ops
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.arguments import passed_value
-from graphwidget.view.picture.attachments import CONSTANT_OPS
 
 _IMPLIED_OPS = {ARGUMENT: "argument", RESULT: "result", GHOST: "not in the file", "": "no op"}
 _UNTELLING_NAME = re.compile(r"(Const|[xy]|values|value|input|tensor)(_\d+)?")
 _TRACE_AFFIXES = re.compile(r"^__(inference|forward|backward)_+|_\d+$")
-# Nearly every layer has these, so they tell no layer from another.
-_PLUMBING = {
-    "ConcatV2",
-    "Fill",
-    "Reshape",
-    "Placeholder",
-    "PlaceholderWithDefault",
-    "ReadVariableOp",
-    "BiasAdd",
-    "Identity",
-    "Const",
-    "NoOp",
-    "Shape",
-    "StridedSlice",
-    "Pack",
-    "Switch",
-    "Merge",
-    "Enter",
-}
-_SPOKEN = {"LoopCond": "loop", "While": "loop", "StatelessWhile": "loop"}
+_UNTELLING_OPS = kinds.GLUE | kinds.VARIABLE | kinds.CONSTANT | kinds.PLACEHOLDER | set(_IMPLIED_OPS)
+_SPOKEN = dict.fromkeys(kinds.LOOP, "loop")
 _MOST_OPS_NAMED = 3
 _LONGEST_DETAIL = 30
 
@@ -55,9 +36,9 @@ def family_of(op: str) -> Family | None:
 
 def op_detail(body: Body, node: int) -> str:
     op = body.ops[node]
-    if op in CONSTANT_OPS:
+    if op in kinds.CONSTANT:
         return f"{op} {_constant_text(body, node)}"
-    if op in VARIABLE_OPS:
+    if op in kinds.VARIABLE:
         return f"variable {compact_shape(body.declared_shape(node)) or ''}".strip()
     return _IMPLIED_OPS.get(op, op)
 
@@ -69,19 +50,13 @@ def function_detail(name: str) -> str:
 def _weight_of(op: str) -> int:
     """How much an op says about the scope that it is in."""
     entry = all_ops().get(op)
-    if op in _PLUMBING or op in VARIABLE_OPS or op in _IMPLIED_OPS:
+    if op in _UNTELLING_OPS:
         return 0
     if op in _SPOKEN or entry is None:
         return 4
     if entry.cost:
         return 3
-    return (
-        2
-        if op.startswith("Gather")
-        or entry.family in ("neural", "checkpoint", "queue", "data")
-        or op in ("Tanh", "Sigmoid")
-        else 1
-    )
+    return 2 if op in kinds.GATHER | kinds.SQUASH or entry.family in ("neural", "checkpoint", "queue", "data") else 1
 
 
 def scope_summary(body: Body, members: list[int]) -> tuple[str, Family | None]:
@@ -89,7 +64,7 @@ def scope_summary(body: Body, members: list[int]) -> tuple[str, Family | None]:
     counts = np.bincount(body.op_codes[members])
     ops = {body.op_types[code]: int(counts[code]) for code in np.flatnonzero(counts)}
     ranked = sorted(ops, key=lambda op: (-_weight_of(op), -ops[op]))
-    if not _weight_of(ranked[0]) and (variables := sum(ops.get(op, 0) for op in VARIABLE_OPS)):
+    if not _weight_of(ranked[0]) and (variables := sum(ops.get(op, 0) for op in kinds.VARIABLE)):
         return f"{variables} variable{'s' * (variables > 1)}", "state"
     telling = [op for op in ranked if _weight_of(op) >= min(2, _weight_of(ranked[0]))][:_MOST_OPS_NAMED]
     words = [_SPOKEN.get(op, _IMPLIED_OPS.get(op, op)) + (f" ×{ops[op]}" if ops[op] > 1 else "") for op in telling]
@@ -102,7 +77,7 @@ def tag_label(instance: BodyInstance, node: int) -> str:
     instance, node = passed_value(instance, node)
     body = instance.body
     name = body.names[node].rpartition("/")[2]
-    if body.ops[node] in CONSTANT_OPS:
+    if body.ops[node] in kinds.CONSTANT:
         value = _constant_text(body, node)
     else:
         value = compact_shape(body.declared_shape(node)) or ""

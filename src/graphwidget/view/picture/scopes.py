@@ -1,7 +1,8 @@
 """Answers what a scope shows, and where a node is."""
 
 from graphwidget.analysis.roles import Role
-from graphwidget.model.body import CALL_OPS, RESULT
+from graphwidget.model import kinds
+from graphwidget.model.body import RESULT
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box
 from graphwidget.view.picture.filtered import FilteredBody
@@ -47,7 +48,7 @@ def _item(filtered: FilteredBody, box: Box, role: Role, node_count: float, warni
     if box.callee is not None:
         function = body.callees(box.members[0])[box.callee]
         detail, family, count = function_detail(function), None, filtered.model.functions[function].size
-        if label.rstrip("_0123456789") in CALL_OPS:  # the function's name says more
+        if label.rstrip("_0123456789") in kinds.CALL:  # the function's name says more
             label, detail = detail, label
     elif node is not None:
         detail, family = op_detail(body, node), family_of(body.ops[node])
@@ -71,11 +72,7 @@ def _item(filtered: FilteredBody, box: Box, role: Role, node_count: float, warni
 
 def _tags(filtered: FilteredBody, node: int) -> list[int]:
     """Of the nodes attached to one, those that bring a value. The rest only hand one on."""
-    return [
-        each
-        for each in filtered.attached[node]
-        if filtered.body.ops[each] not in ("Identity", "ReadVariableOp", "NoOp")
-    ]
+    return [each for each in filtered.attached[node] if filtered.body.ops[each] not in kinds.READ | {"NoOp"}]
 
 
 def _edge(filtered: FilteredBody, link: Link) -> Edge:

@@ -5,14 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from graphwidget.model.body import ARGUMENT
+from graphwidget.model import kinds
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, group_boxes
 from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.flow import Flow
 from graphwidget.view.picture.wires import DEPENDENCY, Wires
 
-_INPUT_OPS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "IteratorGetNext", ARGUMENT)
+_INPUT_OPS = kinds.INPUT | kinds.ARGUMENT
 _CUT_SLACK = 0.35  # how far from an even split a cut may move, as a share of one section
 
 

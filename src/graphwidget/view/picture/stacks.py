@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from graphwidget.model.body import ARGUMENT, RESULT
+from graphwidget.model import kinds
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, group_boxes
 from graphwidget.view.picture.filtered import FilteredBody
@@ -15,7 +15,7 @@ from graphwidget.view.picture.wires import Wires
 
 _NUMBER = re.compile(r"_?\d+")
 _DIGITS = re.compile(r"(\d+)")
-_END_OPS = ("Placeholder", "PlaceholderV2", ARGUMENT, RESULT)
+_END_OPS = kinds.PLACEHOLDER | kinds.ARGUMENT | kinds.RESULT
 
 
 def stack_repeats(filtered: FilteredBody, boxes: list[Box], wires: Wires, depth: int) -> list[Box]:
@@ -52,11 +52,11 @@ def _stack(filtered: FilteredBody, parts: list[Box], depth: int) -> Box:
 
 def _candidates(filtered: FilteredBody, boxes: list[Box], structures: list[int], flow: Flow) -> list[list[int]]:
     """Groups of boxes whose names differ only in their numbers, and whose ops and inner wiring are equal."""
-    kinds = [(_NUMBER.sub("", box.label), box.kind, structures[position]) for position, box in enumerate(boxes)]
+    likenesses = [(_NUMBER.sub("", box.label), box.kind, structures[position]) for position, box in enumerate(boxes)]
 
     def neighbourhood(position: int) -> Hashable:
         sides = (flow.predecessors[position], flow.successors[position])
-        return tuple(frozenset(kinds[other] for other in side) for side in sides)
+        return tuple(frozenset(likenesses[other] for other in side) for side in sides)
 
     def large_groups(positions: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
         groups: dict[Hashable, list[int]] = {}

@@ -7,9 +7,8 @@ import numpy as np
 
 from graphwidget.analysis.roles import ROLES, Role, node_roles
 from graphwidget.errors import unknown_name
-from graphwidget.model.body import CALL_OPS
+from graphwidget.model import kinds
 from graphwidget.model.paths import find_node, split_path
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import FAMILY_TITLES
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, anchor_of
@@ -81,18 +80,18 @@ def _served_call(view: View, interior: BoxInterior) -> Box | None:
 
 def _dominant_box(interior: BoxInterior) -> Box | None:
     filtered = interior.filtered
-    calls = [box for box in interior.boxes if box.callee and filtered.body.ops[box.members[0]] in CALL_OPS]
+    calls = [box for box in interior.boxes if box.callee and filtered.body.ops[box.members[0]] in kinds.CALL]
     scopes = [box for box in interior.boxes if box.kind == "scope"]
     if len(calls) == 1 and not scopes:
         return calls[0]
     # A scope that only stores weights can have more nodes than the one that computes with them.
-    computes = ~filtered.body.has_op([*VARIABLE_OPS, "ReadVariableOp", "Identity"])
+    computes = ~filtered.body.has_op(kinds.VARIABLE | kinds.READ)
     sizes = dict(zip(interior.boxes, interior.gathered_totals(computes.astype(float)), strict=True))
     least = limits.DOMINANT_SHARE * sum(sizes.values())
     inputs = {
         at
         for at, box in enumerate(interior.boxes)
-        if box.kind == "op" and filtered.body.ops[box.members[0]] == "Placeholder"
+        if box.kind == "op" and filtered.body.ops[box.members[0]] in kinds.REQUIRED_PLACEHOLDER
     }
     fed = [interior.boxes[link.target] for link in interior.links if link.source in inputs and link.target != BORDER]
     # Of two copies of a network, such as a module and its use, the one that takes the inputs is the model.

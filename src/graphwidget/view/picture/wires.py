@@ -5,9 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from graphwidget.model.body import LOOP_END_OPS, Body
+from graphwidget.model import kinds
+from graphwidget.model.body import Body
 from graphwidget.model.edges import CONTROL, Indices, Mask
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.view.picture.messages import EdgeKind
 
 EDGE_KINDS: tuple[EdgeKind, ...] = get_args(EdgeKind)
@@ -65,10 +65,12 @@ def drawn_wires(body: Body, visible: Mask, owner: Indices) -> Wires:
     slot = np.arange(len(edges.targets), dtype=np.int32) - first_edge
     written = np.array([_written_inputs(body, op) for op in body.op_types], bool).reshape(-1, _MOST_WRITTEN_INPUTS + 1)
     writes = written[body.op_codes[edges.targets], np.minimum(slot, _MOST_WRITTEN_INPUTS)]
-    kind = np.where(writes & body.has_op(VARIABLE_OPS)[edges.sources], REFERENCE, DATA).astype(np.int32)
+    kind = np.where(writes & body.has_op(kinds.VARIABLE)[edges.sources], REFERENCE, DATA).astype(np.int32)
     kind[edges.ports == CONTROL] = DEPENDENCY
     source, target = owner[edges.sources], owner[edges.targets]
-    wires = Wires(source, target, edges.sources, edges.ports, slot, kind, body.has_op(LOOP_END_OPS)[edges.sources])
+    wires = Wires(
+        source, target, edges.sources, edges.ports, slot, kind, body.has_op(kinds.NEXT_ITERATION)[edges.sources]
+    )
     # An attached node's other edges would look like its owner's. In loops, every constant has a control input.
     own = (source == edges.sources) & ((target == edges.targets) | (kind != DEPENDENCY))
     return wires[visible[edges.sources] & visible[edges.targets] & own & (source != target)]
