@@ -1,8 +1,9 @@
 """Finds nodes of the main graph by what they are, and by how they are connected."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,12 +66,30 @@ def nodes_in_scope(body: Body, nodes: Sequence[int], scope: str) -> list[int]:
 def nodes_with_attrs(body: Body, nodes: Sequence[int], wanted: str | Mapping[str, Any]) -> list[int]:
     """Those that have the attr, or all of the values. A default counts."""
     if isinstance(wanted, str):
-        return [node for node in nodes if wanted in body.attrs(node)]
+        return nodes_with_attr(body, nodes, wanted)
+    for key, value in wanted.items():
+        nodes = nodes_with_attr(body, nodes, key, partial(_same, wanted=value))
+    return list(nodes)
 
-    def matches(attrs: Mapping[str, Any]) -> bool:
-        return all(key in attrs and _same(attrs[key], value) for key, value in wanted.items())
 
-    return [node for node in nodes if matches(body.attrs(node))]
+def nodes_with_attr(
+    body: Body, nodes: Iterable[int], key: str, fits: Callable[[Any], bool] | None = None, *, tensors: bool = True
+) -> list[int]:
+    """Those that have the attr, with a value that `fits`. Most nodes share their values, so each is decoded once."""
+    defaults = {op: op_def.defaults.get(key) for op in body.op_types if (op_def := body.op_defs.get(op))}
+    verdicts: dict[bytes, bool] = {}
+
+    def has_attr(node: int) -> bool:
+        value = body.node_def(node).attr.get(key, defaults.get(body.ops[node]))
+        if value is None or fits is None:
+            return value is not None
+        if value.HasField("tensor"):
+            return tensors and fits(body.attrs(node)[key])
+        if (stored := value.SerializeToString()) not in verdicts:
+            verdicts[stored] = fits(body.attrs(node)[key])
+        return verdicts[stored]
+
+    return list(filter(has_attr, nodes))
 
 
 def _same(stored: Any, wanted: Any) -> bool:

@@ -67,6 +67,10 @@ class Node:
         return f"<Node {self.name!r} {self.op}>"
 
 
+def _place(node: Node) -> tuple[Model, BodyInstance, int]:
+    return node._model, BodyInstance(node._body), node._index
+
+
 @dataclass(frozen=True, repr=False)
 class Tensor:
     """One output of a node."""
@@ -80,18 +84,18 @@ class Tensor:
 
     @property
     def consumers(self) -> list[Node]:
-        node = self.node
-        users = (user for port, user in node._body.edges.out_of(node._index) if port == self.port)
-        return [Node(node._model, node._body, user) for user in dict.fromkeys(users) if user < node._body.size]
+        model, instance, node = _place(self.node)
+        users = (user for port, user in instance.body.edges.out_of(node) if port == self.port)
+        return [Node(model, instance.body, user) for user in dict.fromkeys(users) if user < instance.body.size]
 
     @property
     def dtype(self) -> str | None:
-        return dtype_of(self.node._model, BodyInstance(self.node._body), self.node._index, self.port)
+        return dtype_of(*_place(self.node), self.port)
 
     @property
     def shape(self) -> Shape:
         """None for each unknown dimension, or in place of the tuple for an unknown rank."""
-        return shape_of(self.node._model, BodyInstance(self.node._body), self.node._index, self.port)
+        return shape_of(*_place(self.node), self.port)
 
     def __repr__(self) -> str:
         return f"<Tensor {self.name!r} {self.dtype}>"

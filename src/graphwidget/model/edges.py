@@ -1,6 +1,6 @@
 """Edges as flat integer lists, and the walks over them. Nodes are their positions in a Body."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 CONTROL = -1
 """The port of a control edge."""
+
+EVERY_PORT = range(CONTROL, 2**31)
 
 Endpoint = tuple[int, int]
 """A node and one of its output ports."""
@@ -79,6 +81,25 @@ class Edges:
         """(port, consumer) for each edge that leaves the node."""
         leaving = self._by_source[self.consumers.start[node] : self.consumers.start[node + 1]]
         return list(zip(self.ports[leaving].tolist(), self.targets[leaving].tolist(), strict=True))
+
+    def prune(
+        self, wanted: Iterable[Endpoint], given: Mapping[int, Container[int]], kept: set[int]
+    ) -> tuple[list[int], set[Endpoint]]:
+        """Adds to `kept` the nodes that the `wanted` tensors need, stopping at the ports that are `given` of each node.
+
+        Returns the nodes that it added, and the given tensors that it came to. CONTROL stands for the operation.
+        """
+        start, sources, ports = self.producers.start, self.producers.neighbours, self._ports
+        added, reached, waiting = [], set(), list(wanted)
+        for node, port in waiting:
+            if node in given and port in given[node]:
+                reached.add((node, port))
+            elif node not in kept:
+                kept.add(node)
+                added.append(node)
+                for edge in range(start[node], start[node + 1]):
+                    waiting.append((sources[edge], ports[edge]))
+        return added, reached
 
     def flow_order(self, loop_ends: Collection[int] = ()) -> list[int]:
         """Producers before consumers, ignoring edges out of `loop_ends`. Nodes on or past a cycle are left out."""

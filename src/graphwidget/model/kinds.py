@@ -50,12 +50,12 @@ ENQUEUE = _ops("QueueEnqueue QueueEnqueueV2 QueueEnqueueMany QueueEnqueueManyV2"
 DEQUEUE = _ops("QueueDequeue QueueDequeueV2 QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2")
 QUEUE_CLOSE = _ops("QueueClose QueueCloseV2")
 PIPELINE_READ = _ops("""
-    DatasetToSingleElement IteratorGetNext IteratorGetNextSync IteratorGetNextAsOptional
-    MultiDeviceIteratorGetNextFromShard ReaderRead ReaderReadV2 ReaderReadUpTo ReaderReadUpToV2 RecordInput
+    DatasetToSingleElement IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard
+    ReaderRead ReaderReadV2 ReaderReadUpTo ReaderReadUpToV2 RecordInput
     InfeedDequeue InfeedDequeueTuple Unstage MapUnstage MapUnstageNoKey OrderedMapUnstage OrderedMapUnstageNoKey
 """)
-PIPELINE_END = DEQUEUE | PIPELINE_READ
-"""They hand a pipeline's data to the model."""
+PIPELINE_END = DEQUEUE | PIPELINE_READ | {"IteratorGetNextAsOptional"}
+"""They hand a pipeline's data to the model. All can be fed but the last, which gives a handle."""
 PIPELINE = Pattern(
     r"Queue(V\d)?$|^Queue(Enqueue|Close|Size|IsClosed)|Dataset(V\d)?$|Iterator(?!GetNext)|Reader(V\d)?$"
     r"|^(Ordered)?(Map)?Stage"

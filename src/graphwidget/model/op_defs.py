@@ -26,11 +26,6 @@ class ArgDef:
     type_list_attr: str
     is_ref: bool
 
-    @classmethod
-    def _read(cls, proto: protos.OpDef.ArgDef) -> "ArgDef":
-        fixed = dtype_name(proto.type) if proto.type else None
-        return cls(proto.name, fixed, proto.type_attr, proto.number_attr, proto.type_list_attr, proto.is_ref)
-
     @property
     def is_list(self) -> bool:
         return bool(self.number_attr or self.type_list_attr)
@@ -72,10 +67,15 @@ class AttrDef:
         allowed = self._proto.allowed_values
         return tuple(decode_attr(allowed)) if allowed.HasField("list") else None
 
-    @classmethod
-    def _read(cls, proto: protos.OpDef.AttrDef) -> "AttrDef":
-        minimum = proto.minimum if proto.has_minimum else None
-        return cls(proto.name, proto.type, proto.HasField("default_value"), minimum, proto)
+
+def _arg_def(proto: protos.OpDef.ArgDef) -> ArgDef:
+    fixed = dtype_name(proto.type) if proto.type else None
+    return ArgDef(proto.name, fixed, proto.type_attr, proto.number_attr, proto.type_list_attr, proto.is_ref)
+
+
+def _attr_def(proto: protos.OpDef.AttrDef) -> AttrDef:
+    minimum = proto.minimum if proto.has_minimum else None
+    return AttrDef(proto.name, proto.type, proto.HasField("default_value"), minimum, proto)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,27 +86,27 @@ class OpDef:
 
     @cached_property
     def input_arg(self) -> tuple[ArgDef, ...]:
-        return tuple(map(ArgDef._read, self.proto.input_arg))
+        return tuple(map(_arg_def, self.proto.input_arg))
 
     @cached_property
     def output_arg(self) -> tuple[ArgDef, ...]:
-        return tuple(map(ArgDef._read, self.proto.output_arg))
+        return tuple(map(_arg_def, self.proto.output_arg))
 
     @cached_property
     def attrs(self) -> Mapping[str, AttrDef]:
-        return MappingProxyType({attr.name: AttrDef._read(attr) for attr in self.proto.attr})
+        return MappingProxyType({attr.name: _attr_def(attr) for attr in self.proto.attr})
 
     @cached_property
     def defaults(self) -> Mapping[str, protos.AttrValue]:
         return {attr.name: attr.default_value for attr in self.proto.attr if attr.HasField("default_value")}
 
-    @cached_property
-    def _takes_function(self) -> bool:
-        return any("func" in attr.type for attr in self.proto.attr)
-
     @property
     def is_stateful(self) -> bool:
         return self.proto.is_stateful
+
+
+def takes_function(op_def: OpDef) -> bool:
+    return any("func" in attr.type for attr in op_def.proto.attr)
 
 
 @cache

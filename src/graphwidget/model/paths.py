@@ -3,10 +3,13 @@
 A function that nothing calls is reached with an empty call node: `:function_name/inner_name`.
 """
 
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
+from graphwidget.model.op_defs import takes_function
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,11 @@ class BodyInstance:
     caller: "tuple[BodyInstance, int, str] | None" = None
     """The instance, node and attr (a key of `Body.callees`) of the call."""
 
+    @property
+    def function(self) -> str:
+        """Its name, or "" for the main graph."""
+        return "" if self.body.function is None else self.body.function.signature.name
+
     def path(self, node: int) -> str:
         return self.prefix + self.body.names[node]
 
@@ -29,31 +37,50 @@ class BodyInstance:
             return None
         return BodyInstance(model.functions[function], f"{self.path(node)}:{attr}/", (self, node, attr))
 
+    def called(self, model: Model, nodes: Iterable[int] | None = None) -> "Iterator[BodyInstance]":
+        """The functions that these nodes use, or that any node does."""
+        body = self.body
+        if nodes is None:
+            nodes = body.nodes_with_op({op for op in body.op_types if model.functions and _can_call(model, op)})
+        return filter(None, (self.enter(model, node, attr) for node in nodes for attr in body.callees(node)))
+
 
 def uncalled_instance(model: Model, function: str) -> BodyInstance:
     return BodyInstance(model.functions[function], f":{function}/")
 
 
-def first_instances(model: Model) -> list[BodyInstance]:
+def first_instances(model: Model) -> Sequence[BodyInstance]:
     """The main graph, then each function once, at the call that is fewest calls deep."""
+    return model.derive(_first_instances)
+
+
+def _first_instances(model: Model) -> tuple[BodyInstance, ...]:
     instances, seen = [BodyInstance(model.body)], set()
     unvisited = iter(model.functions)
     for instance in instances:
-        body = instance.body
-        for node in body.nodes_with_op({op for op in body.op_types if model.functions and _can_call(model, op)}):
-            for attr, function in body.callees(node).items():
-                if function not in seen and (entered := instance.enter(model, node, attr)):
-                    seen.add(function)
-                    instances.append(entered)
+        for called in instance.called(model):
+            if called.function not in seen:
+                seen.add(called.function)
+                instances.append(called)
         if instance is instances[-1] and (function := next((name for name in unvisited if name not in seen), "")):
             seen.add(function)
             instances.append(uncalled_instance(model, function))
-    return instances
+    return tuple(instances)
+
+
+def first_call_sites(model: Model) -> Mapping[str, BodyInstance]:
+    """The same by function, without those that the main graph never leads to."""
+    return model.derive(_first_call_sites)
+
+
+def _first_call_sites(model: Model) -> dict[str, BodyInstance]:
+    # Functions that nothing calls come last, and the first of them has no caller.
+    return {each.function: each for each in takewhile(lambda each: each.caller, first_instances(model)[1:])}
 
 
 def _can_call(model: Model, op: str) -> bool:
     op_def = model.op_defs.get(op)
-    return op_def is None or op_def.source == "function" or op_def._takes_function
+    return op_def is None or op_def.source == "function" or takes_function(op_def)
 
 
 def split_path(model: Model, path: str) -> tuple[BodyInstance, str]:

@@ -70,7 +70,7 @@ def rebind_weights(weights: Weights, variables: dict[str, Variable]) -> Weights:
     """The same weights for a graph that has these variables under these names."""
     if isinstance(weights, NoWeights):
         return weights
-    return BoundWeights(weights, {name: each._source for name, each in variables.items() if each._source})
+    return BoundWeights(weights, {name: source for name, each in variables.items() if (source := source_of(each))})
 
 
 def _collected(body: Body, meta_graph: protos.MetaGraphDef, key: str) -> dict[int, protos.VariableDef]:

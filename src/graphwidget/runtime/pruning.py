@@ -80,6 +80,12 @@ def prune_function(instance: BodyInstance) -> Pruned:
     return _Pruner(fetches, [GraphElement(instance, node, CONTROL) for node in body.arguments], (), instance).prune()
 
 
+def must_be_fed(body: Body, node: int, filled_queues: Collection[int] = ()) -> bool:
+    if body.ops[node] in kinds.ARGUMENT:
+        return node < body.size  # one that the file lists, so no call fills it
+    return body.ops[node] in PLACEHOLDER_OPS or ends_pipeline(body, node, filled_queues)
+
+
 def effects(body: Body) -> list[int]:
     """The nodes of a function that run even if no result needs them."""
     stateful = {op for op in body.op_types if (op_def := body.op_defs.current(op)) and op_def.is_stateful}
@@ -135,15 +141,9 @@ class _Pruner:
             self._connect(self._waiting.pop())
         return Pruned(list(self._tasks.values()), fetches, self._feeds, sorted(self._missing, key=_file_order))
 
-    def _must_be_fed(self, instance: BodyInstance, node: int) -> bool:
-        body = instance.body
-        if body.ops[node] in kinds.ARGUMENT:
-            return node < body.size
-        return body.ops[node] in PLACEHOLDER_OPS or ends_pipeline(body, node, self._filled_queues)
-
     def _tensor(self, instance: BodyInstance, node: int, port: int) -> tuple[Task, int]:
         key = (instance.prefix, node, port)
-        if key not in self._given and self._must_be_fed(instance, node):
+        if key not in self._given and must_be_fed(instance.body, node, self._filled_queues):
             if port >= len(instance.body.output_dtypes(node)):
                 path = instance.path(node)
                 raise RunError(f'A node takes "{path}:{port}", an output which does not exist.', path)
@@ -153,7 +153,7 @@ class _Pruner:
 
     def _operation(self, instance: BodyInstance, node: int) -> Task:
         """A fed node still runs for a control edge, as in TensorFlow, unless it is there only to be fed."""
-        if self._must_be_fed(instance, node):
+        if must_be_fed(instance.body, node, self._filled_queues):
             return self._fed_nodes.get((instance.prefix, node)) or self._tensor(instance, node, 0)[0]
         return self._task(instance, node)
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from graphwidget.errors import RunError
 from graphwidget.model import kinds
 from graphwidget.model.model import Model
-from graphwidget.model.op_defs import catalogue_op_def
+from graphwidget.model.op_defs import catalogue_op_def, takes_function
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import shape_text
 from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
@@ -111,17 +111,17 @@ def _callees(model: Model, task: Task, custom: Collection[str]) -> Iterator[Body
     takes_functions = _is_function(model, task.op) or _calls_functions(task.op)
     if takes_functions and task.op not in custom:
         for attr, name in task.instance.body.callees(task.node).items():
-            instance = task.instance.enter(model, task.node, attr)
-            if instance is None and not attr.startswith("_"):
+            if attr.startswith("_"):
+                continue
+            if (instance := task.instance.enter(model, task.node, attr)) is None:
                 raise RunError(f'"{task.path}" calls the function "{name}", which the file does not hold.', task.path)
-            if instance is not None and not attr.startswith("_"):
-                yield instance
+            yield instance
 
 
 @cache
 def _calls_functions(op: str) -> bool:
     op_def = catalogue_op_def(op) if op in supported_ops() else None
-    return op_def is not None and any("func" in attr.type for attr in op_def.attrs.values())
+    return op_def is not None and takes_function(op_def)
 
 
 def _node_path(element: GraphElement) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypedDict
 
+from graphwidget.analysis.queries import nodes_named, nodes_with_attr
 from graphwidget.analysis.roles import node_roles
 from graphwidget.errors import GraphError
 from graphwidget.model.body import split_port
@@ -68,19 +69,8 @@ class _Index:
         op_defs = {op: body.op_defs.get(op) for op in body.op_types}
         # Only an attr with an underscore, or one on an unknown op, can be outside the op's signature.
         possible = {op for op, op_def in op_defs.items() if key[:1] == "_" or op_def is None or key in op_def.attrs}
-        defaults = {op: op_def.defaults.get(key) if op_def else None for op, op_def in op_defs.items()}
-        verdicts: dict[bytes, bool] = {}
-        found = []
-        for node in nodes:
-            if body.ops[node] in possible:
-                value = body.node_def(node).attr.get(key, defaults[body.ops[node]])
-                if value is None or (equals and value.HasField("tensor")):
-                    continue
-                if equals and (stored := value.SerializeToString()) not in verdicts:
-                    verdicts[stored] = _spelled(wanted) in _spelled(body.attrs(node).get(key))
-                if not equals or verdicts[stored]:
-                    found.append(node)
-        return found
+        fits = (lambda value: _spelled(wanted) in _spelled(value)) if equals else None
+        return nodes_with_attr(body, (node for node in nodes if body.ops[node] in possible), key, fits, tensors=False)
 
 
 def _spelled(value: Any) -> str:
@@ -95,10 +85,10 @@ def _matches(index: _Index, text: str) -> list[int]:
     nodes = range(len(index.body))
     if len(text) > 2 and text[0] == text[-1] == "/":
         try:
-            fits = re.compile(text[1:-1]).search
+            pattern = re.compile(text[1:-1])
         except (re.error, RecursionError, OverflowError) as error:
             raise GraphError(f"That is not a regular expression: {error}.") from None
-        return [node for node, name in enumerate(index.body.names) if fits(name)]
+        return nodes_named(index.body, nodes, pattern)
     first, *others = text.split()
     found = index.matching(first, nodes)
     for term in others:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from graphwidget.analysis.calls import first_call_sites
 from graphwidget.analysis.roles import has_role
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import dtype_name, numpy_dtype
 from graphwidget.model.model import Model
-from graphwidget.model.paths import BodyInstance
+from graphwidget.model.paths import BodyInstance, first_call_sites
 from graphwidget.model.tensors import decode_shape
 from graphwidget.ops.shapes import element_count
 

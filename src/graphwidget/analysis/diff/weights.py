@@ -7,6 +7,7 @@ import numpy as np
 
 from graphwidget.analysis.diff.attrs import unequal
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import shape_text

@@ -1,33 +1,23 @@
 """The feeds that a fetch needs. It gives the answer of the runtime's pruning, without building a plan."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 
-from graphwidget.analysis.flow import Flow
 from graphwidget.model import kinds
-from graphwidget.model.body import ARGUMENT
-from graphwidget.model.edges import Endpoint, Mask
+from graphwidget.model.edges import CONTROL, EVERY_PORT, Endpoint
 from graphwidget.model.model import Model
-from graphwidget.runtime.pipelines import ends_pipeline
-from graphwidget.runtime.pruning import PLACEHOLDER_OPS
+from graphwidget.runtime.pruning import PLACEHOLDER_OPS, must_be_fed
 
 
 def needed_feeds(model: Model, node: int, port: int | None, offered: Collection[Endpoint]) -> list[Endpoint]:
     """In file order. The walk also stops at the `offered` tensors, which are a signature's inputs."""
-    body, edges = model.body, model.body.edges
-    valueless = model.derive(_must_be_fed)
-    if valueless[node] or (node, port) in offered:
-        return [(node, port or 0)]
-    cut = valueless[edges.sources]
-    for source, source_port in offered:
-        cut |= (edges.sources == source) & (edges.ports == source_port)
-    flow = Flow(body, ~cut)
-    used = cut & flow.upstream(flow.mask([node]))[edges.targets]
-    return sorted(set(zip(edges.sources[used].tolist(), edges.ports[used].clip(0).tolist(), strict=True)))
+    ports: dict[int, set[int]] = {}
+    for source, each in offered:
+        ports.setdefault(source, set()).add(each)
+    given = {**ports, **model.derive(_valueless)}
+    _, used = model.body.edges.prune([(node, CONTROL if port is None else port)], given, set())
+    return sorted({(source, max(each, 0)) for source, each in used})
 
 
-def _must_be_fed(model: Model) -> Mask:
-    body = model.body
-    mask = body.has_op(PLACEHOLDER_OPS | {ARGUMENT})
-    for node in body.nodes_with_op(kinds.DEQUEUE | kinds.PIPELINE_READ):
-        mask[node] = ends_pipeline(body, node, ())
-    return mask
+def _valueless(model: Model) -> dict[int, Container[int]]:
+    candidates = model.body.nodes_with_op(PLACEHOLDER_OPS | kinds.ARGUMENT | kinds.PIPELINE_END)
+    return {node: EVERY_PORT for node in candidates if must_be_fed(model.body, node)}

@@ -10,7 +10,7 @@ from graphwidget.model.attrs import decode_attr
 from graphwidget.model.body import Body
 from graphwidget.model.edges import CONTROL, Mask
 from graphwidget.model.model import Model
-from graphwidget.model.op_defs import ArgDef, AttrDef, OpDef
+from graphwidget.model.op_defs import ArgDef, AttrDef, OpDef, takes_function
 from graphwidget.schema import protos
 
 _FIELD_BY_TYPE = {"string": "s", "int": "i", "float": "f", "bool": "b"}
@@ -32,6 +32,8 @@ class SignatureChecks:
         self._model = model
         self._body = body
         self._output_counts: dict[int, int | None] = {}
+        op_defs = filter(None, map(body.op_defs.get, body.op_types))
+        self._taking_functions = {op_def.name for op_def in op_defs if takes_function(op_def)}
 
     def findings(self, node: int, *, check_inputs: bool = True) -> list[Finding]:
         body = self._body
@@ -41,7 +43,7 @@ class SignatureChecks:
             if op_def is not None:
                 found += self._attr_findings(node, op_def)
                 found += self._input_findings(node, op_def) if check_inputs else []
-            if op_def is None or op_def._takes_function:
+            if op_def is None or op_def.name in self._taking_functions:
                 found += self._function_findings(node)
         return found
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from graphwidget.analysis.calls import first_call_sites
 from graphwidget.analysis.problems.problem import Finding, Problem
 from graphwidget.analysis.problems.signatures import SignatureChecks
 from graphwidget.analysis.problems.weights import variable_findings
@@ -11,6 +10,7 @@ from graphwidget.courtesy import right_of_way
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
+from graphwidget.model.paths import first_call_sites
 
 
 def node_problems(model: Model, body: Body, node: int) -> list[Problem]:

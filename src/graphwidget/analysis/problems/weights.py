@@ -6,6 +6,7 @@ import numpy as np
 
 from graphwidget.analysis.problems.problem import Finding, Problem
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.variables import Variable, source_of

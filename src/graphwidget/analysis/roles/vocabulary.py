@@ -2,12 +2,6 @@
 
 import re
 
-
-def _ops(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-PLACEHOLDERS = _ops("Placeholder PlaceholderV2 PlaceholderWithDefault")
 TORCH_BOUNDARY = "IO Node"
 """How PyTorch's exporter marks both inputs and outputs."""
 

@@ -1,5 +1,6 @@
 """Dtypes, which follow the inputs where a node leaves its type attr out."""
 
+from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT, RESULT, Body
 from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.edges import Endpoint

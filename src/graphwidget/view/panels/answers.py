@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
-from graphwidget.analysis.calls import first_call_sites
 from graphwidget.analysis.endpoints import Input, Output, find_endpoints
 from graphwidget.analysis.problems import Problem, structural_problems, variable_problems, weight_problems
 from graphwidget.errors import unknown_name
 from graphwidget.model.model import Model
-from graphwidget.model.paths import BodyInstance
+from graphwidget.model.paths import BodyInstance, first_call_sites
 from graphwidget.view.panels.facts import tensor_type
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View

@@ -109,10 +109,9 @@ def cost_table(view: View, query: CostQuery) -> CostTable:
 
 def _callee_prefix(model: Model, instance: BodyInstance, node: int) -> str | None:
     """That of the one function that has the node's costs, such as a loop's body."""
-    entered = (instance.enter(model, node, attr) for attr in instance.body.callees(node))
     costly = [
         inner
-        for inner in entered
-        if inner and (node_work(model, inner).multiply_adds.any() or node_parameters(model, inner).bytes.any())
+        for inner in instance.called(model, [node])
+        if node_work(model, inner).multiply_adds.any() or node_parameters(model, inner).bytes.any()
     ]
     return costly[0].prefix if len(costly) == 1 else None

@@ -4,8 +4,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from graphwidget.analysis.calls import first_call_sites
 from graphwidget.errors import GraphError
+from graphwidget.model.paths import first_call_sites
 from graphwidget.view.panels.links import list_limit
 from graphwidget.view.panels.trees import Branch, Trees
 from graphwidget.view.protocol import Empty, request

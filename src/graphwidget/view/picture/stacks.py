@@ -66,7 +66,7 @@ def _candidates(filtered: FilteredBody, boxes: list[Box], structures: list[int],
         return sorted(large, key=len, reverse=True)[: limits.MOST_STACK_CANDIDATES]
 
     found = []
-    for group in large_groups(range(len(boxes)), kinds.__getitem__):
+    for group in large_groups(range(len(boxes)), likenesses.__getitem__):
         if not _is_reentered(flow, group):
             found.append(group)
         elif len(boxes) <= limits.MOST_ITEMS_UNFOLDED:

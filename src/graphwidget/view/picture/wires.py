@@ -12,7 +12,6 @@ from graphwidget.view.picture.messages import EdgeKind
 
 EDGE_KINDS: tuple[EdgeKind, ...] = get_args(EdgeKind)
 DATA, REFERENCE, DEPENDENCY = range(3)
-_RESOURCE_WRITERS = ("Assign", "ResourceApply", "ResourceSparseApply", "ResourceScatter", "ResourceStridedSlice")
 _MOST_WRITTEN_INPUTS = 8
 
 
@@ -52,10 +51,8 @@ def no_crossing(like: Wires) -> Crossing:
 
 def _written_inputs(body: Body, op: str) -> list[bool]:
     op_def = body.op_defs.get(op)
-    writes = [
-        arg.is_ref or (arg.type == "resource" and op.startswith(_RESOURCE_WRITERS))
-        for arg in (op_def.input_arg if op_def else ())
-    ]
+    is_writer = op in kinds.WRITE or op in kinds.OPTIMIZER_STEP
+    writes = [arg.is_ref or (arg.type == "resource" and is_writer) for arg in (op_def.input_arg if op_def else ())]
     return [slot < len(writes) and writes[slot] for slot in range(_MOST_WRITTEN_INPUTS)] + [False]
 
 

@@ -1,6 +1,6 @@
 """Which nodes a snapshot covers, and the index in which the front end searches them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -22,20 +22,15 @@ def node_total(model: Model) -> int:
 
 def covered_instances(model: Model) -> list[BodyInstance]:
     """Every function at one call site, and then at further ones, outermost first, up to a limit."""
-    instances = first_instances(model)
+    instances = list(first_instances(model))
     known, budget = {instance.prefix for instance in instances}, MOST_REPEATED_NODES
     for instance in instances:
-        for called in _called_instances(model, instance):
+        for called in instance.called(model):
             size = len(called.body) + 1
             if called.prefix not in known and size <= budget and len(called.prefix) <= _MOST_REPEATED_CHARACTERS:
                 budget -= size
                 instances.append(called)
     return instances
-
-
-def _called_instances(model: Model, instance: BodyInstance) -> Iterator[BodyInstance]:
-    for node in range(instance.body.size if model.functions else 0):
-        yield from filter(None, (instance.enter(model, node, attr) for attr in instance.body.callees(node)))
 
 
 def present_roles(model: Model) -> list[Role]:
