@@ -1,11 +1,16 @@
 """Each session costs an import of TensorFlow, so each test here checks a lot with one."""
 
+import os
+import re
+import threading
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import graphwidget as gw
 from graphwidget.errors import RunError
+from graphwidget.model import kinds
 from graphwidget.runtime.allowlist import tensorflow_ops
 from graphwidget.runtime.observer import Cancelled
 from graphwidget.schema.catalogue import catalogue
@@ -29,6 +34,8 @@ def model(tmp_path_factory):
         raw.UnicodeScript(input=[65], name="script")
         raw.RandomUniform(shape=[2], dtype=tf.float32, name="noise")
         tf.identity(vocabulary(folder / "private.txt").lookup(tf.constant(["cat"])), name="word")
+        weights_file = str(folder / "private.txt")
+        tf.random.fixed_unigram_candidate_sampler([[0]], 1, 1, False, 2, vocab_file=weights_file, name="sampled")
         with v1.Session(config=v1.ConfigProto(allow_soft_placement=True)) as session:
             session.run(v1.global_variables_initializer())
             v1.train.Saver().save(session, str(folder / "model"), write_meta_graph=False)
@@ -72,6 +79,21 @@ def test_it_opens_no_files(session):
     assert session.run("length:0", {"read": b"ab\0"}) == 3
     with pytest.raises(gw.GraphError, match="assets"):
         session.run("word:0")
+    with pytest.raises(gw.GraphError, match="not in the assets folder"):
+        session.run("sampled:1")
+
+
+def test_every_allowed_attr_or_input_that_may_name_a_file_is_guarded():
+    suspect = re.compile("file|path|dir|prefix|stream|url|uri|target|address|source|config|device|library")
+    named = {
+        part.name
+        for op in (catalogue()[op] for op in tensorflow_ops() & set(catalogue()) - kinds.SAVE - kinds.RESTORE)
+        for part in (*op.attr, *op.input_arg)
+        if part.type in ("string", "list(string)", tf.string.as_datatype_enum) and suspect.search(part.name)
+    }
+    led_to_assets, cleared = {"filename", "vocab_file"}, {"config", "config_proto", "output_stream", "allowed_devices"}
+    only_labels = {"source", "device_names"}  # of TensorArrayGrad and DeviceIndex
+    assert named == led_to_assets | cleared | only_labels
 
 
 def test_the_allowlist_has_real_ops_and_none_that_reach_outside():
@@ -108,9 +130,26 @@ def test_a_cancel_ends_an_endless_loop_and_keeps_the_variables(session):
     assert np.array_equal(session.run("weights/read:0"), trained)
 
 
+def test_waiting_for_the_child_needs_no_thread_and_ctrl_c_does_not_reach_it(session, monkeypatch):
+    monkeypatch.delattr(threading.Thread, "start")
+    assert session.run("count:0", {"stride": 2}) == 6
+    assert os.getpgid(session._runner._engine._link.child._process.pid) != os.getpgid(0)
+
+
+def test_each_engine_does_what_it_says_it_can(model, session):
+    for runner in (model.session()._runner, session._runner):
+        steps = []
+        runner.run(["count:0"], {"stride": 2}, [steps.append])
+        assert any(not step.waiting for step in steps) == runner.abilities.steps
+    with pytest.raises(gw.GraphError, match=r'Only the built-in engine runs Python functions.*engine="numpy"'):
+        model.session(engine="tensorflow", ops={"Neg": abs})
+    with pytest.raises(gw.GraphError, match="Only the TensorFlow engine can run on a target"):
+        model.session(target="local")
+
+
 def test_a_crash_is_an_error(session):
     session.run("count:0", {"stride": 2})
-    child = session._runner._remote._link.child._process
+    child = session._runner._engine._link.child._process
     with pytest.raises(RunError, match="process ended"):
         session._runner.run(["count:0"], {"stride": 0}, [lambda step: child.kill()])
 

@@ -39,8 +39,8 @@ class NodeBuilder:
         self._function = target if isinstance(target, protos.FunctionDef) else None
         self._nodes = target.node_def if isinstance(target, protos.FunctionDef) else target.node
         self._find_op = catalogue_op_def if op_defs is None else op_defs.current
-        arguments = [arg.name for arg in self._function.signature.input_arg] if self._function is not None else []
-        self.names = UniqueNames([*reserved, *arguments, *(node_def.name for node_def in self._nodes)])
+        self._arguments = set() if self._function is None else {arg.name for arg in self._function.signature.input_arg}
+        self.names = UniqueNames([*reserved, *self._arguments, *(node_def.name for node_def in self._nodes)])
         self._prefix = ""
 
     def add(
@@ -107,6 +107,7 @@ class NodeBuilder:
         """Gives the function one more input."""
         assert self._function is not None
         arg = self._function.signature.input_arg.add(name=self.names.take(name), type=dtype_number(dtype))
+        self._arguments.add(arg.name)
         return Output(arg.name, dtype)
 
     def result(self, name: str, value: Output) -> None:
@@ -142,7 +143,7 @@ class NodeBuilder:
         attrs: Mapping[str, protos.AttrValue],
         after: Iterable[str],
     ) -> Built:
-        name, after = node_def.name, list(after)
+        name, after = node_def.name, [other for other in after if other not in self._arguments]  # none can be awaited
         tensors = [
             item if isinstance(item, Output) else self._input_constant(f"{name}/{label}", item, after)
             for label, item in inputs

@@ -71,14 +71,9 @@ def _dtypes(op_def: OpDef, arg: ArgDef, items: Sequence[Any], attrs: dict[str, A
 
 
 def _own_dtype(item: Any, attr: AttrDef) -> str:
-    """As in TensorFlow, Python's numbers take the op's default type, or one that it allows, if that holds them."""
+    """Python's whole numbers are int32, as in TensorFlow, unless the op allows only a wider type."""
     if isinstance(item, Output):
         return item.dtype
     natural = dtype_of(to_array(item, None))
-    if hasattr(item, "dtype") or natural not in ("int32", "float32"):
-        return natural
-    preferred = [attr.default] if attr.has_default and attr.type == "type" else []
-    allowed = attr.allowed_values or [natural]
-    holding = ("float", "int") if natural == "int32" else ("float",)
-    choices = [*preferred, *(dtype for dtype in (natural, "int64", "float32") if dtype in allowed), *allowed]
-    return next((dtype for dtype in choices if dtype.startswith(holding)), natural)
+    widened = ("int32", "int64", "float32") if natural == "int32" and not hasattr(item, "dtype") else ()
+    return next((dtype for dtype in widened if dtype in (attr.allowed_values or widened)), natural)

@@ -5,12 +5,14 @@ import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from graphwidget.engines.protocol import Abilities, engine_class, require, unsupported_advice
 from graphwidget.errors import GraphError, RunError, UninitializedWarning, unknown_name
 from graphwidget.model.body import split_port
 from graphwidget.model.dtypes import Array
@@ -29,7 +31,6 @@ from graphwidget.runtime.requirements import RunRequirements, requirements
 from graphwidget.runtime.setup import TABLE_OPS, setup_paths
 from graphwidget.runtime.state import resource_key
 
-ENGINES = ("numpy", "tensorflow")
 _MOST_PLANS = 64
 _MOST_VARIABLES_NAMED = 20
 
@@ -78,16 +79,15 @@ class Runner:
         self._filled_queues: frozenset[int] = frozenset()
         self._warned = 0
         self._local = Interpreter(self.model, self._seed, self._save_dir, self._custom, self._run_node)
-        self._remote = None
-        if self.engine == "tensorflow":
-            from graphwidget.engines.tensorflow.engine import TensorFlowEngine
-
-            self._remote = TensorFlowEngine(self._local, self._seed, self._target)
+        self._engine = engine_class(self.engine)(self._local, self._seed, self._target)
 
     def _restart(self) -> None:
-        if self._remote is not None:
-            self._remote.close()
+        self._engine.close()
         self._start()
+
+    @property
+    def abilities(self) -> Abilities:
+        return self._engine.abilities
 
     @property
     def uninitialized(self) -> list[str]:
@@ -102,7 +102,8 @@ class Runner:
         pruned = prune(targets, given, self._filled_queues)
         if pruned.missing_feeds and (filled := _filled_queues(pruned)):
             pruned = prune(targets, given, self._filled_queues | filled)
-        return requirements(self.model, targets, pruned, self._custom, self._save_dir is not None, self.engine)
+        may_save, advise = self._save_dir is not None, partial(unsupported_advice, self.engine)
+        return requirements(self.model, targets, pruned, self._engine.ops(), self._custom, may_save, advise)
 
     def run(
         self, fetches: Sequence[str], feeds: Mapping[str, Any], observers: Sequence[Observer] = (), warn: bool = True
@@ -169,8 +170,7 @@ class Runner:
         if len(self._requests) > _MOST_PLANS:
             del self._requests[next(iter(self._requests))]
         values = [feed.convert(value) for feed, value in zip(request.feeds, feeds.values(), strict=True)]
-        if self._remote is not None and self._remote.has_died:
-            self._remote.close()  # its tables went with it; variables are kept here
+        if self._engine.recover():  # variables are kept here, so only their set-up still holds
             finished = self._finished_setups
             self._finished_setups = {path for path in finished if self._find(path, False).op.startswith("Assign")}
         self._set_up(request.setups)
@@ -198,7 +198,7 @@ class Runner:
             [node for node in setups if node not in own_nodes],
             [node for node in setups if node in own_nodes],
             _filled_queues(found.pruned),
-            (self._remote or self._local).prepare(found),
+            self._engine.prepare(found),
         )
 
     def _set_up(self, nodes: Sequence[str]) -> None:
@@ -243,14 +243,12 @@ def _depth_of_user_code() -> int:
 
 
 def _check_options(engine: str, seed: object, target: str | None, ops: CustomOps) -> None:
-    if engine not in ENGINES:
-        raise GraphError(f'There is no engine {engine!r}. Choose "numpy" or "tensorflow".')
     if seed is not None and not isinstance(seed, Integral):
         raise GraphError(f"The seed must be an integer or None, not {seed!r}.")
-    if target is not None and engine != "tensorflow":
-        raise GraphError('Only the TensorFlow engine can run on a target. Pass engine="tensorflow" as well.')
-    if ops and engine != "numpy":
-        raise GraphError("Only the built-in engine runs Python functions for ops. Leave out `ops` or `engine`.")
+    if target is not None:
+        require(engine, "targets", "can run on a target")
+    if ops:
+        require(engine, "custom_ops", "runs Python functions for ops")
     if not isinstance(ops, Mapping) or not all(map(callable, ops.values())):
         raise GraphError('`ops` must map op types to functions, as in ops={"MyOp": my_function}.')
     if steering := sorted(INTERPRETED_OPS.intersection(ops)):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.edges import CONTROL, Endpoint
 
-SWITCH_OPS = frozenset({"Switch", "RefSwitch"})
-_PREDICATE_FORWARDING_OPS = frozenset({"Identity", "Squeeze", "Enter", *SWITCH_OPS})
+_PREDICATE_FORWARDING_OPS = kinds.PASS_THROUGH | {"Squeeze"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,9 @@ class Accesses:
     def _contributors(self, results: Iterable[int]) -> set[int]:
         """The nodes whose values matter, as opposed to those that only have to run first."""
         edges = self._body.edges
-        predicates = [source for node in self._body.nodes_with_op(SWITCH_OPS) for source in edges.producers[node][1:2]]
+        predicates = [
+            source for node in self._body.nodes_with_op(kinds.SWITCH) for source in edges.producers[node][1:2]
+        ]
         waiting = [*results, *predicates]
         found = set(waiting)
         while waiting:

@@ -1,31 +1,21 @@
 """Copies the nodes that some outputs need into a new GraphDef."""
 
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Iterable
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
+from graphwidget.build import NodeBuilder, UniqueNames
 from graphwidget.errors import GraphError
-from graphwidget.model.body import CALL_OPS, Body
-from graphwidget.model.dtypes import dtype_number
+from graphwidget.model import kinds
+from graphwidget.model.body import Body
 from graphwidget.model.edges import CONTROL, Endpoint
 from graphwidget.model.library import copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.tensors import encode_shape
 from graphwidget.schema import protos
 
-_PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
 # Stored shapes can be stale, which TensorFlow rejects. They are kept only where it has no others.
-_OPAQUE_OPS = CALL_OPS | {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
-_LOOP_DEPTH_CHANGES = {"Enter": 1, "RefEnter": 1, "Exit": -1, "RefExit": -1}
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    count, candidate = 0, name
-    while candidate in taken:
-        count += 1
-        candidate = f"{name}_{count}"
-    return candidate
+_OPAQUE_OPS = kinds.CALL | {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
 
 class Extraction:
@@ -37,6 +27,10 @@ class Extraction:
         for node, port in dict.fromkeys(fed):
             self._fed_ports.setdefault(node, []).append(port)
         self.nodes: set[int] = set()
+        names = UniqueNames(self._body.names if fed else ())
+        self._spare_names = {
+            (node, port): names.take(f"{self._body.names[node]}/output_{port}") for node, port in dict.fromkeys(fed)
+        }
         _refuse_inputs_in_loops(self._body, self._fed_ports)
 
     def add(self, endpoints: Iterable[Endpoint]) -> list[int]:
@@ -60,18 +54,21 @@ class Extraction:
             port = min(fed_ports)
         if port not in fed_ports or (port == 0 and node not in self.nodes):
             return name
-        return unused_name(f"{name}/output_{port}", self._body.index)
+        return self._spare_names[node, port]
 
     def graph_def(self) -> protos.GraphDef:
         source = self._model.graph_def
         graph_def = protos.GraphDef(version=source.version)
         if source.HasField("versions"):
             graph_def.versions.CopyFrom(source.versions)
+        builder = NodeBuilder(graph_def)
         for node in sorted({*self.nodes, *self._fed_ports}):
             if node in self.nodes:
                 self._copy(node, graph_def.node.add())
             for port in self._fed_ports.get(node, ()):
-                graph_def.node.append(self._placeholder(node, port))
+                op = self._body.ops[node] if self._body.ops[node] in kinds.REQUIRED_PLACEHOLDER else "Placeholder"
+                place = graph_def.node.add(name=self.name_of((node, port)), device=self._body.node_def(node).device)
+                builder.define(place, op, attrs=self._placeholder_attrs(node, port))
         copy_used_functions(graph_def, source.library)
         return graph_def
 
@@ -96,8 +93,8 @@ class Extraction:
                 "value. Name a tensor that is read from it instead."
             )
 
-    def _placeholder(self, node: int, port: int) -> protos.NodeDef:
-        model, body, name = self._model, self._body, self.name_of((node, port))
+    def _placeholder_attrs(self, node: int, port: int) -> dict[str, object]:
+        model, body = self._model, self._body
         dtype = dtype_of(model, BodyInstance(body), node, port)
         if dtype is None or dtype.startswith(("unknown", "invalid")):
             raise GraphError(
@@ -109,19 +106,16 @@ class Extraction:
                 f'"{body.tensor_name((node, port))}" is a handle, which cannot be fed. '
                 "Name a tensor that is read from it instead."
             )
-        attrs = {"dtype": protos.AttrValue(type=dtype_number(dtype))}
-        attrs["shape"] = protos.AttrValue(shape=encode_shape(shape_of(model, BodyInstance(body), node, port)))
-        op = body.ops[node] if body.ops[node] in _PLACEHOLDER_OPS else "Placeholder"
-        return protos.NodeDef(name=name, op=op, device=body.node_def(node).device, attr=attrs)
+        return {"dtype": dtype, "shape": shape_of(model, BodyInstance(body), node, port)}
 
 
 def _refuse_inputs_in_loops(body: Body, inputs: Collection[int]) -> None:
-    if not inputs or _LOOP_DEPTH_CHANGES.keys().isdisjoint(body.op_types):
+    if not inputs or kinds.ENTER.isdisjoint(body.op_types):
         return
     depths: dict[int, int] = {}
     for node in body.flow_order:
         outer = next((depths[source] for source in body.edges.producers[node] if source in depths), 0)
-        depths[node] = outer + _LOOP_DEPTH_CHANGES.get(body.ops[node], 0)
+        depths[node] = outer + (body.ops[node] in kinds.ENTER) - (body.ops[node] in kinds.EXIT)
         if node in inputs and depths[node] > 0:
             raise GraphError(
                 f'"{body.names[node]}" is inside a while loop, so it cannot be an input. '

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 
+from graphwidget.build import UniqueNames
 from graphwidget.errors import GraphError
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array, dtype_number, dtype_of, numpy_dtype
@@ -13,7 +14,6 @@ from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import VARIABLE_OPS, Variable
 from graphwidget.rewrite.accesses import FrozenVariable
 from graphwidget.rewrite.edits import Editor
-from graphwidget.rewrite.extraction import unused_name
 from graphwidget.rewrite.rewiring import FrozenFunction, Request, Rewiring, Steps, set_listed_shapes
 from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
@@ -83,7 +83,7 @@ class _Functions:
 
     def __init__(self, model: Model, graph_def: protos.GraphDef) -> None:
         self._model, self._graph_def = model, graph_def
-        self._names = set(model.functions)
+        self._names = UniqueNames(model.functions)
         self._made: dict[Request, FrozenFunction | None] = {}
 
     def drive(self, steps: Steps) -> None:
@@ -116,8 +116,7 @@ class _Functions:
         results = enumerate(rewiring.aliases.get(body.edges.into(result)[0]) for result in body.results)
         returned = {position: alias.variable for position, alias in results if alias}
         _retype_signature(function, arguments, returned)
-        name = function.signature.name = unused_name(f"{request.function}_frozen", self._names)
-        self._names.add(name)
+        name = function.signature.name = self._names.take(f"{request.function}_frozen")
         self._graph_def.library.function.append(function)
         reads = frozenset(rewiring.accesses.check(body.results))
         writes = frozenset(alias.variable for _, alias in rewiring.accesses.writes)

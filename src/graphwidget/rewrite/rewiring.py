@@ -6,27 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphwidget.errors import GraphError
-from graphwidget.model.body import CALL_OPS, RESULT, Body
+from graphwidget.model import kinds
+from graphwidget.model.body import RESULT, Body
 from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.tensors import encode_shape
-from graphwidget.rewrite.accesses import (
-    SWITCH_OPS,
-    Accesses,
-    Alias,
-    FrozenVariable,
-    original_predicate,
-)
-from graphwidget.rewrite.edits import Editor, drop_handle_hints, type_attr
+from graphwidget.rewrite.accesses import Accesses, Alias, FrozenVariable, original_predicate
+from graphwidget.rewrite.edits import Editor, drop_handle_hints
 from graphwidget.schema import protos
 
-_FORWARDING_OPS = frozenset({"Identity", "Switch", "Enter", "Exit", "Merge", "NextIteration"})
-_MEMORY_SHARING_OPS = frozenset({"Identity", "Switch", "Enter"})
-_WHILE_OPS = frozenset({"While", "StatelessWhile"})
-_IF_OPS = frozenset({"If", "StatelessIf"})
-_BRANCHING_OPS = _IF_OPS | {"Case", "StatelessCase"}
+_FORWARDING_OPS = kinds.PASS_THROUGH | kinds.EXIT | kinds.MERGE | kinds.NEXT_ITERATION
 _ASSIGNMENTS = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
-_RESOURCE_ASSIGNMENTS = frozenset({"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"})
 
 
 @dataclass(frozen=True)
@@ -77,7 +67,7 @@ class Rewiring:
         references = {position: alias for position, alias in used.items() if position not in handles}
         if references:
             self._rewire_references(node, references)
-        if handles and (op in CALL_OPS | _WHILE_OPS | _BRANCHING_OPS or "op" in callees):
+        if handles and (op in kinds.CALL | kinds.WHILE | kinds.BRANCH or "op" in callees):
             yield from self._rewire_call(node, handles)
         elif handles:
             self._rewire_handles(node, handles)
@@ -90,22 +80,22 @@ class Rewiring:
         )
 
     def _forward(self, node: int, alias: Alias) -> None:
-        if self._body.ops[node] in SWITCH_OPS:
+        if self._body.ops[node] in kinds.SWITCH:
             predicate = original_predicate(self._body, self._body.edges.data_inputs(node)[-1])
             for side in (0, 1):
                 self.aliases[node, side] = alias.on_side(predicate, side)
         else:
-            is_merge = self._body.ops[node].endswith("Merge")
+            is_merge = self._body.ops[node] in kinds.MERGE
             self.aliases[node, 0] = replace(alias, branches=frozenset()) if is_merge else alias
 
     def _rewire_references(self, node: int, used: dict[int, Alias]) -> None:
         op, op_def = self._body.ops[node], self._body.op_def(node)
         alias = used.get(0)
-        if op.startswith("Ref") and op.removeprefix("Ref") in _FORWARDING_OPS:
+        if op.startswith("Ref") and op in _FORWARDING_OPS:
             self._body.node_def(node).op = op.removeprefix("Ref")
             if alias or op == "RefMerge":
                 self._forward(node, max(used.values(), key=lambda each: each.writer is not None))
-        elif alias and op in _MEMORY_SHARING_OPS:
+        elif alias and op in kinds.PASS_THROUGH:
             self._forward(node, alias)
         elif alias and op in _ASSIGNMENTS:
             self._write(node, alias, _ASSIGNMENTS[op])
@@ -114,14 +104,13 @@ class Rewiring:
             self._editor.replace_with_constant(node, np.array(True), "bool")
         elif alias and op_def and op_def.input_arg and op_def.input_arg[0].is_ref:
             raise self._refusal(node, alias.variable, "changes it")
-        if op not in SWITCH_OPS:  # what matters is the side that is used
+        if op not in kinds.SWITCH:  # what matters is the side that is used
             self.accesses.reads += [(node, each) for position, each in used.items() if position or op != "Assign"]
 
     def _write(self, node: int, alias: Alias, op: str) -> None:
         """The op stays as one without effect, since others wait for it or use the new value."""
-        self._editor.change_op(node, op, T=type_attr(alias.variable.dtype))
-        if op == "Identity":
-            del self._body.node_def(node).input[0]
+        operands = [self._editor.input(node, position, alias.variable.dtype) for position in (0, 1)]
+        self._editor.change_op(node, op, operands[1:] if op == "Identity" else operands)
         self.accesses.writes.append((node, alias))
 
     def _rewire_handles(self, node: int, used: dict[int, Alias]) -> None:
@@ -135,7 +124,7 @@ class Rewiring:
         elif op == "IdentityN":
             self._retype(node, "T", {position: each.variable for position, each in used.items()})
             self._return_handles(node, "T", {position: each.variable for position, each in used.items()}, used)
-        elif op in _RESOURCE_ASSIGNMENTS:
+        elif op.removesuffix("VariableOp") in _ASSIGNMENTS:
             self._write(node, alias, "Identity")
         elif op == "VarIsInitializedOp":
             self._editor.replace_with_constant(node, np.array(True), "bool")
@@ -144,48 +133,47 @@ class Rewiring:
             self.accesses.reads += [(node, each) for each in used.values()]
 
     def _rewire_read(self, node: int, variable: FrozenVariable) -> None:
-        op, attrs, change_op = self._body.ops[node], self._body.current_attrs(node), self._editor.change_op
-        dtype = type_attr(variable.dtype)
+        op, attrs, editor = self._body.ops[node], self._body.current_attrs(node), self._editor
+        value = editor.input(node, 0, variable.dtype)
         if op in ("ReadVariableOp", "DisableCopyOnRead"):
-            change_op(node, "Identity", T=dtype)
+            editor.change_op(node, "Identity", [value])
         elif op == "_ReadVariablesOp":
-            change_op(node, "IdentityN", T=protos.AttrValue(list={"type": map(dtype_number, attrs["dtypes"])}))
+            editor.change_op(node, "IdentityN", [[editor.input(node, *each) for each in enumerate(attrs["dtypes"])]])
         elif op == "VariableShape":
-            change_op(node, "Shape", T=dtype, out_type=type_attr(attrs["out_type"]))
+            editor.change_op(node, "Shape", [value], out_type=attrs["out_type"])
         elif op == "ResourceGatherNd":
-            change_op(node, "GatherNd", Tparams=dtype, Tindices=type_attr(attrs["Tindices"]))
+            editor.change_op(node, "GatherNd", [value, editor.input(node, 1, attrs["Tindices"])])
         elif op == "ResourceGather" and (axis := attrs["batch_dims"]) >= 0:
-            types = {"Tparams": dtype, "Tindices": type_attr(attrs["Tindices"]), "Taxis": type_attr("int32")}
-            change_op(node, "GatherV2", **types, **({"batch_dims": protos.AttrValue(i=axis)} if axis else {}))
-            self._editor.add_constant_input(node, "axis", np.array(axis, np.int32), "int32")
+            inputs = [value, editor.input(node, 1, attrs["Tindices"]), editor.constant_for(node, "axis", axis)]
+            editor.change_op(node, "GatherV2", inputs, **({"batch_dims": axis} if axis else {}))
         else:
             changes = op.startswith(("ResourceApply", "ResourceSparseApply", "ResourceScatter"))
             raise self._refusal(node, variable, "changes it" if changes else "needs its handle")
 
     def _rewire_call(self, node: int, used: dict[int, Alias]) -> Steps:
         op = self._body.ops[node]
-        first = 1 if op in _BRANCHING_OPS else 0  # past the input that chooses the branch
+        first = 1 if op in kinds.BRANCH else 0  # past the input that chooses the branch
         arguments = {position - first: alias.variable for position, alias in used.items()}
         functions = []
         for attr, name in self._body.callees(node).items():
             functions.append((yield Request(name, tuple(arguments.items()))))
             _point_at(self._body.node_def(node), attr, functions[-1].name)
         returned = self._returned_handles(node, functions, arguments)
-        self._retype(node, "T" if op in _WHILE_OPS else "Tin", arguments)
-        self._return_handles(node, "T" if op in _WHILE_OPS else "Tout", returned, used)
+        self._retype(node, "T" if op in kinds.WHILE else "Tin", arguments)
+        self._return_handles(node, "T" if op in kinds.WHILE else "Tout", returned, used)
         for alias in used.values():
             self._note_call(node, functions, alias)
 
     def _note_call(self, node: int, functions: Sequence[FrozenFunction], alias: Alias) -> None:
         body, variable = self._body, alias.variable
         aliases = [alias] * len(functions)
-        if body.ops[node] in _IF_OPS:  # "else_branch" sorts before "then_branch"
+        if body.ops[node] in kinds.IF:  # "else_branch" sorts before "then_branch"
             predicate = original_predicate(body, body.edges.data_inputs(node)[0])
             aliases = [alias.on_side(predicate, side) for side in range(len(functions))]
         pairs = list(zip(aliases, functions, strict=True))
         reads = [(node, each) for each, function in pairs if variable in function.reads]
         writes = [(node, each) for each, function in pairs if variable in function.writes]
-        if reads and writes and body.ops[node] in _WHILE_OPS:
+        if reads and writes and body.ops[node] in kinds.WHILE:
             raise self._refusal(node, variable, "uses its value after an earlier iteration has changed it")
         self.accesses.reads += reads
         self.accesses.writes += writes
@@ -194,7 +182,7 @@ class Rewiring:
         self, node: int, functions: Sequence[FrozenFunction], arguments: Mapping[int, FrozenVariable]
     ) -> Mapping[int, FrozenVariable]:
         options = [function.returned for function in functions]
-        if self._body.ops[node] in _WHILE_OPS:
+        if self._body.ops[node] in kinds.WHILE:
             options = [arguments, *options[:1]]  # "body" sorts before "cond"
         if not options or any(option != options[0] for option in options):
             raise self._refusal(node, next(iter(arguments.values())), "does not always return the same handles")

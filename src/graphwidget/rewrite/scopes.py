@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from graphwidget.build.names import VALID_NAME
 from graphwidget.errors import GraphError, unknown_name
+from graphwidget.model import kinds
 from graphwidget.model.body import split_port
 from graphwidget.schema import protos
 
-_VALID_SCOPE = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")  # what TensorFlow allows in a node's name
 _COLOCATION = "loc:@"
 
 
@@ -16,7 +17,7 @@ class Renaming:
 
     def __init__(self, names: Sequence[str], export_scope: str | None, import_scope: str | None) -> None:
         self._stripped, self._prepended = _as_prefix(export_scope), _as_prefix(import_scope)
-        if self._prepended and not _VALID_SCOPE.fullmatch(self._prepended):
+        if self._prepended and not VALID_NAME.fullmatch(self._prepended):
             raise GraphError(
                 f'TensorFlow does not allow the scope name "{import_scope}". '
                 "Use letters, digits and . _ - /, and start with a letter or digit."
@@ -36,7 +37,7 @@ class Renaming:
                     f'Without the scope "{self._stripped[:-1]}", both "{owners[new_name]}" and "{name}" would be '
                     f'called "{new_name}". Name inputs that leave one of them out.'
                 )
-            if _VALID_SCOPE.fullmatch(name) and not _VALID_SCOPE.fullmatch(new_name):
+            if VALID_NAME.fullmatch(name) and not VALID_NAME.fullmatch(new_name):
                 raise GraphError(
                     f'"{name}" would be called "{new_name}", which TensorFlow does not allow. Add an `import_scope`.'
                 )
@@ -57,7 +58,7 @@ class Renaming:
             if self._stripped or self._prepended:
                 node_def.name = self.rename(node_def.name)
                 node_def.input[:] = map(self.rename, node_def.input[:])
-                if node_def.op in ("Enter", "RefEnter") and "frame_name" in node_def.attr:
+                if node_def.op in kinds.ENTER and "frame_name" in node_def.attr:
                     frame = node_def.attr["frame_name"]
                     frame.s = self.rename(frame.s.decode(errors="replace")).encode()
 

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
+from graphwidget.build import NodeBuilder, Output
 from graphwidget.errors import GraphError
 from graphwidget.model.body import Body, split_port
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
-from graphwidget.rewrite.edits import make_constant, type_attr
-from graphwidget.rewrite.extraction import unused_name
 from graphwidget.schema import protos
 
 Evaluator = Callable[[Model], Callable[[list[str]], list[Array | None]]]
@@ -23,19 +22,20 @@ def freeze_tables(model: Model, graph_def: protos.GraphDef, tables: Sequence[int
     """
     if not tables:
         return
-    body = model.body
-    importers = {body.names[table]: unused_name(f"{body.names[table]}/import", body.index) for table in tables}
-    for node_def in graph_def.node:
-        used = dict.fromkeys(split_port(name)[0] for name in node_def.input)
-        node_def.input.extend(f"^{importers[name]}" for name in used if name in importers)
+    body, builder = model.body, NodeBuilder(graph_def)
+    users, importers = list(graph_def.node), {}
     for table, contents in zip(tables, _contents(model, tables, evaluator), strict=True):
         name, attrs = body.names[table], body.attrs(table)
-        inputs = [name]
-        for part, value, dtype in zip(("keys", "values"), contents, ("key_dtype", "value_dtype"), strict=True):
-            inputs.append(unused_name(f"{importers[name]}/{part}", body.index))
-            make_constant(graph_def.node.add(name=inputs[-1]), value, attrs[dtype])
-        types = {"Tin": type_attr(attrs["key_dtype"]), "Tout": type_attr(attrs["value_dtype"])}
-        graph_def.node.add(name=importers[name], op=_table_op("Import", body, table), input=inputs, attr=types)
+        types = {"Tin": attrs["key_dtype"], "Tout": attrs["value_dtype"]}
+        inputs = [_handle(body, table), *contents]
+        importers[name] = builder.add(_table_op("Import", body, table), inputs, types, name=f"{name}/import").name
+    for node_def in users:
+        used = dict.fromkeys(split_port(name)[0] for name in node_def.input)
+        node_def.input.extend(f"^{importers[name]}" for name in used if name in importers)
+
+
+def _handle(body: Body, table: int) -> Output:
+    return Output(body.names[table], "resource" if body.ops[table].endswith("V2") else "string")
 
 
 def _table_op(action: str, body: Body, table: int) -> str:
@@ -47,13 +47,13 @@ def _contents(model: Model, tables: Sequence[int], evaluator: Evaluator) -> list
     body, meta_graph = model.body, deepcopy(model.meta)
     if model.meta_graph is None:
         meta_graph.graph_def.CopyFrom(model.graph_def)
-    exporters = [unused_name(f"{body.names[table]}/export", body.index) for table in tables]
-    for table, exporter in zip(tables, exporters, strict=True):
+    builder, exporters = NodeBuilder(meta_graph.graph_def), []
+    for table in tables:
         name, attrs = body.names[table], body.attrs(table)
         if "Dense" in body.ops[table]:  # it imports only TensorFlow's own arrangement of buckets
             raise GraphError(f'Cannot freeze "{name}", which is a {body.ops[table]}. Pass `freeze=False`.')
-        types = {"Tkeys": type_attr(attrs["key_dtype"]), "Tvalues": type_attr(attrs["value_dtype"])}
-        meta_graph.graph_def.node.add(name=exporter, op=_table_op("Export", body, table), input=[name], attr=types)
+        types = {"Tkeys": attrs["key_dtype"], "Tvalues": attrs["value_dtype"]}
+        exporters.append(builder.add(_table_op("Export", body, table), [_handle(body, table)], types).name)
     fetch = evaluator(replace(model, graph_def=meta_graph.graph_def, meta_graph=meta_graph))
     contents = []
     for table, exporter in zip(tables, exporters, strict=True):

@@ -1,6 +1,6 @@
 """What a run would need, found out without running it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -10,7 +10,7 @@ from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def, takes_function
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import shape_text
-from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
+from graphwidget.runtime.allowlist import supported_ops
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
 from graphwidget.runtime.pruning import INLINED_CALL, GraphElement, Pruned, Task, prune_function
 
@@ -31,7 +31,8 @@ class RunRequirements:
     """The paths of the nodes that this session cannot run, by op type."""
     refused_saves: Sequence[str]
     """The paths of the nodes that would write files, if the session has no `save_dir`."""
-    engine: str
+    advice: str
+    """The ways round the unsupported ops."""
 
     @cached_property
     def nodes(self) -> list[str]:
@@ -59,7 +60,7 @@ class RunRequirements:
             parts.append((_missing_text(subject, self.missing_feeds), _node_path(self.missing_feeds[0])))
         if self.unsupported:
             first = next(iter(self.unsupported.values()))[0]
-            parts.append((_unsupported_text(subject, self.unsupported, self.engine), first))
+            parts.append((_unsupported_text(subject, self.unsupported, self.advice), first))
         if self.refused_saves:
             advice = "Name a folder for them with graph.session(save_dir=...)."
             parts.append(
@@ -69,11 +70,16 @@ class RunRequirements:
 
 
 def requirements(
-    model: Model, fetches: Sequence[GraphElement], pruned: Pruned, custom: Collection[str], may_save: bool, engine: str
+    model: Model,
+    fetches: Sequence[GraphElement],
+    pruned: Pruned,
+    allowed: Collection[str],
+    custom: Collection[str],
+    may_save: bool,
+    advise: Callable[[list[str]], str],
 ) -> RunRequirements:
     functions = list(_called_functions(model, pruned.tasks, custom))
     called = [task for _, tasks in functions for task in tasks]
-    allowed = supported_ops() if engine == "numpy" else tensorflow_ops()
     unsupported: dict[str, list[str]] = {}
     saves = []
     for task in sorted([*pruned.tasks, *called], key=lambda task: (task.instance.prefix, task.node)):
@@ -83,7 +89,9 @@ def requirements(
             unsupported.setdefault(task.instance.body.ops[task.node], []).append(task.path)
         elif task.op in kinds.SAVE and not may_save:
             saves.append(task.path)
-    return RunRequirements(fetches, pruned, functions, unsupported, saves, engine)
+    return RunRequirements(
+        fetches, pruned, functions, unsupported, saves, advise(list(unsupported)) if unsupported else ""
+    )
 
 
 def _is_function(model: Model, op: str) -> bool:
@@ -154,13 +162,6 @@ def _missing_text(subject: str, missing: Sequence[GraphElement]) -> str:
     return text
 
 
-def _unsupported_text(subject: str, unsupported: Mapping[str, Sequence[str]], engine: str) -> str:
+def _unsupported_text(subject: str, unsupported: Mapping[str, Sequence[str]], advice: str) -> str:
     ops = [f"{op or 'a node with no op'} (at {_some(paths)})" for op, paths in unsupported.items()]
-    example = next(iter(unsupported))
-    session = f'graph.session(ops={{"{example}": function}})' + " on the built-in engine" * (engine != "numpy")
-    ways = f"Feed the outputs of those nodes, or register a Python function for each op with {session}."
-    if engine == "numpy" and (known := [op for op in unsupported if op in tensorflow_ops()]):
-        ways += f' The other engine, graph.session(engine="tensorflow"), runs {_listed(known)}.'
-    elif engine == "numpy":
-        ways += ' The allowlist of engine="tensorflow" does not have them either.'
-    return f"{subject} needs {len(ops)} unsupported op{'s' * (len(ops) > 1)}: {_listed(ops)}. {ways}"
+    return f"{subject} needs {len(ops)} unsupported op{'s' * (len(ops) > 1)}: {_listed(ops)}. {advice}"

@@ -7,15 +7,12 @@ import tempfile
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
 from contextlib import suppress
-from threading import Thread
 from typing import IO, Any
 
-from graphwidget.engines.tensorflow.messages import Message, receive, send
+from graphwidget.engines.tensorflow.messages import STILL_WORKING, Message, receive, send
 from graphwidget.errors import RunError
 
-_POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 2
 _LOG_BYTES_SHOWN = 600
 
@@ -23,7 +20,7 @@ _LOG_BYTES_SHOWN = 600
 class Child:
     def __init__(self, target: str) -> None:
         # An empty working folder, so that nothing beside the user's model is imported or found by a relative name.
-        folder = tempfile.TemporaryDirectory(prefix="graphwidget-")
+        folder = tempfile.TemporaryDirectory(prefix="graphwidget-", ignore_cleanup_errors=True)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         search_path = os.pathsep.join(path for path in sys.path if os.path.isabs(path))
         self._process = subprocess.Popen(
@@ -33,7 +30,9 @@ class Child:
             stderr=self._log,
             cwd=folder.name,
             env={"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, "PYTHONPATH": search_path},
-            start_new_session=True,  # Ctrl-C is for the parent, which decides what becomes of the child
+            # Ctrl-C is for the parent, which decides what becomes of the child. The second line is for Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self.stop = weakref.finalize(self, _stop, self._process, self._log, folder)
 
@@ -43,12 +42,12 @@ class Child:
 
     def ask(self, header: dict[str, Any], parts: Sequence[bytes], on_wait: Callable[[], None]) -> Message:
         """If `on_wait` raises, or the user interrupts, the child is stopped."""
-        reply: Future[Message] = Future()
-        Thread(target=self._exchange, args=(header, parts, reply), daemon=True).start()
         try:
-            while not wait([reply], _POLL_SECONDS).done:
+            reply = self._exchange((header, parts))
+            while reply == STILL_WORKING:
                 on_wait()
-            return reply.result()
+                reply = self._exchange(None)
+            return reply
         except BaseException:
             self.stop()
             raise
@@ -66,17 +65,18 @@ class Child:
                 self.ask({"do": "close"}, [], check_deadline)
         self.stop()
 
-    def _exchange(self, header: dict[str, Any], parts: Sequence[bytes], reply: "Future[Message]") -> None:
+    def _exchange(self, request: tuple[dict[str, Any], Sequence[bytes]] | None) -> Message:
         assert self._process.stdin is not None and self._process.stdout is not None
         try:
-            send(self._process.stdin, header, parts)
-            reply.set_result(receive(self._process.stdout))
+            if request is not None:
+                send(self._process.stdin, *request)
+            return receive(self._process.stdout)
         except (EOFError, OSError, ValueError):
-            reply.set_exception(self._crash())
+            raise self._crash() from None
 
     def _crash(self) -> RunError:
         code, last_words = self._process.wait(), ""
-        with suppress(OSError, ValueError):  # a cancel has closed the log
+        with suppress(OSError, ValueError):  # the log is closed once the child is stopped
             self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_BYTES_SHOWN, 0))
             last_words = self._log.read().decode(errors="replace").strip()
         return RunError(

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from graphwidget.engines.protocol import Abilities, Engine
 from graphwidget.engines.tensorflow.child import Child
 from graphwidget.engines.tensorflow.export import Access, Exporter
 from graphwidget.engines.tensorflow.remote_run import Link, RemoteRun
@@ -29,7 +30,11 @@ from graphwidget.runtime.setup import RESTORE_OPS, TABLE_OPS
 from graphwidget.runtime.state import resource_key
 
 
-class TensorFlowEngine:
+class TensorFlowEngine(Engine):
+    label = "the TensorFlow engine"
+    abilities = Abilities(intermediate_values=True, training=True, targets=True)
+    ops = staticmethod(tensorflow_ops)
+
     def __init__(self, local: Interpreter, seed: int | None, target: str | None) -> None:
         if importlib.util.find_spec("tensorflow") is None:
             raise GraphError("This engine needs TensorFlow. Run `pip install tensorflow`.")
@@ -66,8 +71,13 @@ class TensorFlowEngine:
         reading = replace(requirements, pruned=prune(elements, [element for element, _ in requirements.pruned.feeds]))
         return dict(zip(outputs, self._local.prepare(reading)(values, ()), strict=True))
 
+    def recover(self) -> bool:
+        if has_died := self._has_died:
+            self.close()
+        return has_died
+
     @property
-    def has_died(self) -> bool:
+    def _has_died(self) -> bool:
         """A crash or a cancel has ended the child, and with it the tables and queues."""
         return self._link is not None and not self._link.child.is_alive
 
@@ -79,7 +89,7 @@ class TensorFlowEngine:
     def _run(
         self, requirements: RunRequirements, may_write: bool, values: Sequence[Any], observers: Sequence[Observer]
     ) -> list[Any]:
-        if self._link is None or self.has_died:
+        if self._link is None or self._has_died:
             self.close()
             exporter = Exporter(self._local.model, self._seed, f"graphwidget-{uuid.uuid4().hex}", bool(self._target))
             self._link = Link(Child(self._target), exporter)
@@ -91,7 +101,7 @@ class TensorFlowEngine:
         try:
             return run.fetch(values, cells, self._restore(requirements, values))
         finally:
-            if may_write and not self.has_died:
+            if may_write and not self._has_died:
                 run.pull(cells)
 
     def _cell(self, access: Access, values: Sequence[Any]) -> Cell:

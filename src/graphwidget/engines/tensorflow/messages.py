@@ -8,6 +8,8 @@ from typing import IO, Any
 _LENGTH = struct.Struct("<Q")
 
 Message = tuple[dict[str, Any], list[bytes]]
+STILL_WORKING: Message = ({"working": True}, [])
+"""The child repeats this until its reply is ready, so the parent can block on the pipe and still cancel."""
 
 
 def send(pipe: IO[bytes], header: dict[str, Any], parts: Sequence[bytes] = ()) -> None:

@@ -1,18 +1,20 @@
 """The child process: one TensorFlow session, whose graph grows by a part for each new request."""
 
 import os
-import queue
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from typing import IO, Any
 
 import numpy as np
 
-from graphwidget.engines.tensorflow.messages import Message, receive, send
+from graphwidget.engines.tensorflow.messages import STILL_WORKING, Message, receive, send
 from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.tensors import decode_tensor, encode_tensor
 from graphwidget.schema import protos
+
+_REPORT_SECONDS = 0.05
 
 
 class Worker:
@@ -40,6 +42,10 @@ class Worker:
         values = dict(zip(names, self.session.run(names), strict=True))
         return {}, [self._encode(name, values[name]) if name in values else b"" for name in header["fetches"]]
 
+    def close(self, header: dict[str, Any], parts: Sequence[bytes]) -> Message:
+        self.session.close()
+        return {}, []
+
     def _decode(self, name: str, part: bytes) -> Any:
         value, dtype = (
             decode_tensor(protos.TensorProto.FromString(part)),
@@ -53,34 +59,47 @@ class Worker:
         return encode_tensor(value[value.dtype.names[0]] if value.dtype.names else value, dtype).SerializeToString()
 
 
-def _listen(pipe: IO[bytes], requests: "queue.Queue[Message]") -> None:
-    """On a thread of its own, so that even an endless run ends when the parent goes."""
-    try:
-        while True:
-            requests.put(receive(pipe))
-    finally:
-        os._exit(0)
+class Replies:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe, self._lock = pipe, threading.Lock()
+        self.is_due = False
+
+    def send(self, message: Message) -> None:
+        with self._lock:
+            self.is_due = False
+            send(self._pipe, *message)
+
+    def keep_reporting(self) -> None:
+        """Ends the process once the parent has gone, even during an endless run."""
+        try:
+            while True:
+                time.sleep(_REPORT_SECONDS)
+                with self._lock:
+                    if self.is_due:
+                        send(self._pipe, *STILL_WORKING)
+        finally:
+            os._exit(0)
 
 
 def main(target: str) -> None:
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    replies = Replies(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever TensorFlow prints must stay out of the replies
-    requests: queue.Queue[Message] = queue.Queue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
+    threading.Thread(target=replies.keep_reporting, daemon=True).start()
     worker = None
     while True:
-        header, parts = requests.get()
+        try:
+            # Only this thread reads: on Windows, loading a library hangs while another thread waits on stdin.
+            header, parts = receive(sys.stdin.buffer)
+        except EOFError:
+            os._exit(0)
+        replies.is_due = True
         try:
             worker = worker or Worker(target)
-            if header["do"] == "close":
-                worker.session.close()
-                send(replies, {})
-                continue
-            action = {"extend": worker.extend, "run": worker.run, "read": worker.read}[header["do"]]
-            send(replies, *action(header, parts))
+            actions = {"extend": worker.extend, "run": worker.run, "read": worker.read, "close": worker.close}
+            replies.send(actions[header["do"]](header, parts))
         except Exception as error:
             node = getattr(getattr(error, "node_def", None), "name", "")
-            send(replies, {"error": str(getattr(error, "message", error)), "kind": type(error).__name__, "node": node})
+            replies.send(({"error": str(getattr(error, "message", error)), "node": node}, []))
 
 
 if __name__ == "__main__":

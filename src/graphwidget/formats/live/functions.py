@@ -3,11 +3,13 @@
 from functools import partial
 from typing import Any
 
+from graphwidget.build import NodeBuilder, constant_attrs
 from graphwidget.errors import GraphError
 from graphwidget.formats.live.sessions import copied_value
 from graphwidget.formats.live.tables import copy_table
 from graphwidget.formats.sources import Choice, Progress, SourceGraph
 from graphwidget.model.dtypes import Array
+from graphwidget.model.tensors import decode_shape
 from graphwidget.model.weights import MemoryWeights
 from graphwidget.schema import protos
 
@@ -68,6 +70,7 @@ def _read(tf: Any, trace: Any, label: str, kind: str, progress: Progress) -> Sou
     meta.meta_info_def.tensorflow_version = tf.__version__
     meta.graph_def.MergeFromString(trace.graph.as_graph_def().SerializeToString())
     nodes = {node.name: node for node in meta.graph_def.node}
+    builder = NodeBuilder(meta.graph_def)
     variables = {id(variable.handle): variable for variable in trace.variables}
     values: dict[str, Array] = {}
     warnings = []
@@ -75,15 +78,18 @@ def _read(tf: Any, trace: Any, label: str, kind: str, progress: Progress) -> Sou
     for captured, placeholder in zip(trace.captured_inputs, trace.inputs[argument_count:], strict=True):
         node = nodes[placeholder.op.name]
         if not hasattr(captured, "numpy") or (not captured.dtype.is_numpy_compatible and id(captured) not in variables):
-            if hasattr(captured, "numpy") and copy_table(tf, captured, meta, node):
+            if hasattr(captured, "numpy") and copy_table(tf, captured, meta, builder, node):
                 continue
             warnings.append(f'"{node.name}" stands for a captured {captured.dtype.name}, which could not be copied.')
         elif id(captured) in variables:
-            _make_variable(meta, node, variables[id(captured)])
-            values[node.name] = copied_value(variables[id(captured)].numpy())
+            variable = variables[id(captured)]
+            attrs = {"dtype": variable.dtype.name, "shape": decode_shape(_shape(variable)), "shared_name": node.name}
+            builder.define(node, "VarHandleOp", attrs=attrs)
+            _describe_variable(meta, node, variable)
+            values[node.name] = copied_value(variable.numpy())
         else:
             value = protos.TensorProto.FromString(tf.make_tensor_proto(captured.numpy()).SerializeToString())
-            _redefine(node, "Const", dtype={"type": value.dtype}, value={"tensor": value})
+            builder.define(node, "Const", attrs=constant_attrs(value))
     signature = meta.signature_def["serving_default"]
     for tensors, described in ((trace.inputs[:argument_count], signature.inputs), (trace.outputs, signature.outputs)):
         for tensor in tensors:
@@ -97,16 +103,7 @@ def _shape(tensor: Any) -> protos.TensorShapeProto:
     return protos.TensorShapeProto.FromString(tensor.shape.as_proto().SerializeToString())
 
 
-def _make_variable(meta: protos.MetaGraphDef, node: protos.NodeDef, variable: Any) -> None:
-    dtype = {"type": variable.dtype.as_datatype_enum}
-    _redefine(
-        node, "VarHandleOp", dtype=dtype, shape={"shape": _shape(variable)}, shared_name={"s": node.name.encode()}
-    )
+def _describe_variable(meta: protos.MetaGraphDef, node: protos.NodeDef, variable: Any) -> None:
     described = protos.VariableDef(variable_name=f"{node.name}:0", is_resource=True, trainable=variable.trainable)
     for key in ("variables", "trainable_variables") if variable.trainable else ("variables",):
         meta.collection_def[key].bytes_list.value.append(described.SerializeToString())
-
-
-def _redefine(node: protos.NodeDef, op: str, **attrs: dict[str, Any]) -> None:
-    values = {key: protos.AttrValue(**fields) for key, fields in attrs.items()}
-    node.CopyFrom(protos.NodeDef(name=node.name, op=op, attr=values))

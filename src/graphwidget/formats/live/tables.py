@@ -3,28 +3,22 @@
 from itertools import product
 from typing import Any
 
+from graphwidget.build import NodeBuilder
 from graphwidget.schema import protos
 
 _KEY_DTYPES = ("string", "int64", "int32")
 _VALUE_DTYPES = (*_KEY_DTYPES, "float32", "float64", "bool")
 
 
-def copy_table(tf: Any, handle: Any, meta: protos.MetaGraphDef, node: protos.NodeDef) -> bool:
+def copy_table(tf: Any, handle: Any, meta: protos.MetaGraphDef, builder: NodeBuilder, node: protos.NodeDef) -> bool:
     """Turns the placeholder into a table with an initializer. False if the handle is not a table of scalars."""
     contents = _contents(tf, handle) if handle.dtype == tf.resource else None
     if contents is None:
         return False
-    keys, values = (protos.TensorProto.FromString(tf.make_tensor_proto(each).SerializeToString()) for each in contents)
-    table = protos.NodeDef(name=node.name, op="HashTableV2")
-    fill = protos.NodeDef(name=f"{node.name}/initializer", op="LookupTableImportV2", input=[node.name])
-    for word, fill_attr, tensor in (("key", "Tin", keys), ("value", "Tout", values)):
-        constant = meta.graph_def.node.add(name=f"{node.name}/{word}s", op="Const")
-        constant.attr["value"].tensor.CopyFrom(tensor)
-        constant.attr["dtype"].type = table.attr[f"{word}_dtype"].type = fill.attr[fill_attr].type = tensor.dtype
-        fill.input.append(constant.name)
-    table.attr["shared_name"].s = node.name.encode()
-    node.CopyFrom(table)
-    meta.graph_def.node.append(fill)
+    keys, values = contents
+    attrs = {"key_dtype": keys.dtype.name, "value_dtype": values.dtype.name, "shared_name": node.name}
+    table = builder.define(node, "HashTableV2", attrs=attrs)[0]
+    fill = builder.add("LookupTableImportV2", [table, keys.numpy(), values.numpy()], name=f"{node.name}/initializer")
     meta.collection_def["table_initializer"].node_list.value.append(fill.name)
     return True
 

@@ -1,0 +1,24 @@
+"""The built-in engine: the interpreter, with the kernels in `ops/`."""
+
+from graphwidget.engines.protocol import Abilities, Engine
+from graphwidget.runtime.allowlist import supported_ops
+from graphwidget.runtime.interpreter import Execute, Interpreter
+from graphwidget.runtime.requirements import RunRequirements
+
+
+class NumPyEngine(Engine):
+    label = "the built-in engine"
+    abilities = Abilities(steps=True, intermediate_values=True, training=True, custom_ops=True)
+    ops = staticmethod(supported_ops)
+
+    def __init__(self, local: Interpreter, seed: int | None, target: str | None) -> None:
+        self._local = local
+
+    def prepare(self, requirements: RunRequirements) -> Execute:
+        return self._local.prepare(requirements)
+
+    def recover(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        """All its state is the interpreter's."""
