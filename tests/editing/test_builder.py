@@ -45,7 +45,7 @@ REFUSED = [
     ("Conv2D", [F, F], {"padding": "SAME"}, "needs a value for strides"),
     ("ConcatV2", [[F], 0], {}, "at least 2"),
     ("AddN", [F], {}, "takes a list"),
-    ("Split", [0, F], {"num_split": 1.5}, "type int"),
+    ("Split", [0, F], {"num_split": "two"}, "type int"),
     ("Mean", [F, 0], {"keepdims": True}, 'Did you mean "keep_dims"'),
     ("Cast", [F], {"DstT": "float99"}, "no dtype"),
 ]
@@ -67,7 +67,10 @@ def theirs(op, inputs, attrs):
     with tf.Graph().as_default() as graph:
         tensors = {key: tf.compat.v1.placeholder(dtype, name=key) for key, dtype in DTYPES.items()}
         named = zip((arg.name for arg in catalogue()[op].input_arg), replaced(inputs, tensors), strict=True)
-        apply_op(op, **dict(named), **attrs)
+        defaults = {
+            key: None for key, attr in catalogue_op_def(op).attrs.items() if attr.has_default and attr.type != "type"
+        }
+        apply_op(op, **dict(named), **defaults | attrs)
     return graph
 
 
