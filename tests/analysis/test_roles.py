@@ -138,13 +138,37 @@ def test_real_models_have_the_roles_that_their_authors_meant(name):
         assert {found for node, found in roles.items() if re.fullmatch(pattern, node)} == {role}, pattern
 
 
+# Trainable, but no layer uses them.
+OUTSIDE_THE_NETWORK = {
+    "bert-base": "cls/.*",
+    "lstm-crf-ner": "transitions",
+    "pensieve-a3c": r"Variable(_\d)?",
+    "word2vec": r"Variable_\d",
+}
+
+
 @each_corpus_model
-def test_no_machinery_is_shown_as_the_model(entry):
+def test_the_model_is_its_layers_and_none_of_the_machinery(entry):
+    """What must be shown is read from the file's own list of trainable variables, and not from anything we infer."""
     graph = gw.load(entry["path"], checkpoint=False)
-    shown = [name for name, role in roles_of(graph).items() if role == "model"]
-    machinery = r"(^|/)(gradients(_\d+)?|save(_\d+)?|Initializer|Adam(_\d+)?|RMSProp|report_uninitialized_variables)/"
+    shown = {name for name, role in roles_of(graph).items() if role == "model" and name in graph.nodes}
+    scopes = r"(^|/)(gradients(_\d+)?|save(_\d+)?|Initializer|Adam(_\d+)?|RMSProp|report_uninitialized_variables)/"
+    ops = r"Apply[A-Z]|^(Save|Restore)|Summary|Grad$|BackpropFilter|CrossEntropy|^QueueEnqueue"
+    assert [name for name in shown if re.search(scopes, name) or re.search(ops, graph.nodes[name].op)] == []
+
+    listed = graph.collections.get("trainable_variables", [])
+    weights = {getattr(each, "variable_name", each).partition(":")[0] for each in listed} & graph.nodes.keys()
+    outside = OUTSIDE_THE_NETWORK.get(entry["name"], "global_step")
+    weights = {name for name in weights if not re.fullmatch(outside, name)}
+    layers = {node.name for node in graph.find(op=["MatMul", "Conv?D"]) if is_layer(node, weights)}
     assert shown
-    assert [name for name in shown if re.search(machinery, name)] == []
+    assert (weights | layers) - shown == set()
+
+
+def is_layer(node, weights):
+    """Its second input is the read of a weight."""
+    read = node.inputs[1].partition(":")[0] if len(node.inputs) == 2 else ""
+    return not node.name.startswith("gradients") and "_grad" not in node.name and read.removesuffix("/read") in weights
 
 
 @needs_data

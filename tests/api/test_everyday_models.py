@@ -16,8 +16,10 @@ from tests.sketches import names
 tf1 = tf.compat.v1
 
 
-def assert_runs_alike(function, *arguments, times=1):
+def assert_runs_alike(function, *arguments, times=1, through=""):
     graph = gw.load(tf.function(function).get_concrete_function(*map(tf.constant, arguments)))
+    bodies = [graph, *graph.functions.values()]
+    assert set(through.split()) <= {node.op for body in bodies for node in body.nodes.values()}
     feeds = dict(zip(graph.inputs(), arguments, strict=False))
     fetches = sorted(
         (each.name for each in graph.signatures["serving_default"].outputs.values()), key=lambda name: name[:-2]
@@ -31,14 +33,13 @@ def assert_runs_alike(function, *arguments, times=1):
 
 @pytest.mark.parametrize("state", [[3, 0, 7], [-5, 1, -2]], ids=["plain", "carrying"])
 def test_a_generator_goes_on_as_in_tensorflow(state):
-    """Through RngReadAndSkip."""
     generator = tf.random.Generator.from_state(state, "philox")
-    assert_runs_alike(lambda x: x + generator.normal([3]) * generator.uniform([3]), 1.0, times=2)
+    assert_runs_alike(
+        lambda x: x + generator.normal([3]) * generator.uniform([3]), 1.0, times=2, through="RngReadAndSkip"
+    )
 
 
 def test_map_fn_carries_ragged_rows():
-    """Through RaggedTensorToVariant and RaggedTensorFromVariant."""
-
     def function(values):
         rows = tf.RaggedTensor.from_row_lengths(values, [2, 0, 1, 2])
         nested = tf.RaggedTensor.from_row_lengths(rows, [3, 0, 1])
@@ -50,13 +51,14 @@ def test_map_fn_carries_ragged_rows():
             tf.map_fn(lambda row: row * 2, nested),
         )
 
-    assert_runs_alike(function, [5.0, 1.0, 2.0, 4.0, 3.0])
+    assert_runs_alike(function, [5.0, 1.0, 2.0, 4.0, 3.0], through="RaggedTensorToVariant RaggedTensorFromVariant")
 
 
 def test_a_function_batched_for_serving_runs():
-    """Through BatchFunction."""
     offset = tf.constant([1.0, 2.0])
-    assert_runs_alike(tf.nondifferentiable_batch_function(1, 8, 10)(lambda x: x * 2 + offset), [[3.0, 4.0]])
+    assert_runs_alike(
+        tf.nondifferentiable_batch_function(1, 8, 10)(lambda x: x * 2 + offset), [[3.0, 4.0]], through="BatchFunction"
+    )
 
 
 def test_a_live_function_brings_its_lookup_tables():

@@ -19,6 +19,7 @@ from tests.checkpoints.samples import (
     variable,
     write,
 )
+from tests.runtime.engines import assert_graph_has
 
 SAVERS = {
     "V2": {},
@@ -90,6 +91,7 @@ def test_tensorflow_restores_what_a_session_saves(tmp_path, options):
         saver.restore(theirs, str(tmp_path / "out" / written))
         for name, value in values.items():
             assert_same(theirs.run(f"{name}:0"), value)
+        assert_graph_has("SaveSlices" if options.get("write_version") == 1 else "SaveV2 RestoreV2")
 
 
 @each_saver

@@ -1,5 +1,6 @@
 """What holds for every registered op, whoever wrote it."""
 
+import ast
 import importlib
 import inspect
 import re
@@ -74,12 +75,28 @@ def test_no_attr_is_overlooked():
     assert overlooked == []
 
 
-def test_every_kernel_is_named_by_a_test():
-    """As a parameter or in the source, under any of the spellings that share the kernel."""
-    sources = [path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("*.py")]
-    sources += [item for item in parameters_of_tests() if isinstance(item, str)]
-    named = {*tabled_cases(), *re.findall(r"\w+", "\n".join(sources))}
-    tested = {entry.kernel for entry, _ in RUNNABLE if entry.name in named}
+def ops_built_by(source):
+    """Those that a test file makes by name, or asserts that it has made. A mere mention does not count."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Attribute(value=ast.Name(id="raw") | ast.Attribute(attr="raw_ops"), attr=op):
+                yield op
+            case (
+                ast.Call(func=ast.Name(id="case") | ast.Attribute(attr="create_op"), args=[names, *_])
+                | ast.Call(func=ast.Name(id="assert_graph_has"), args=[names, *_])
+                | ast.keyword(arg="through", value=names)
+            ):
+                yield from re.findall(r"\w+", ast.unparse(names))
+
+
+def test_every_kernel_is_compared_with_tensorflow():
+    """Under any of the spellings that share the kernel. A case that is refused compares no value."""
+    built = {op for op, rows in tabled_cases().items() if any(not (row.refused or row.unsupported) for row in rows)}
+    built |= {item for item in parameters_of_tests() if isinstance(item, str)}
+    for folder in ("api", "checkpoints", "ops", "runtime"):
+        for path in (ROOT / "tests" / folder).glob("test_*.py"):
+            built.update(ops_built_by(path.read_text(encoding="utf-8")))
+    tested = {entry.kernel for entry, _ in RUNNABLE if entry.name in built}
     assert sorted(entry.name for entry, _ in RUNNABLE if entry.kernel not in tested) == []
 
 

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 import graphwidget as gw
 from tests.ops.oracle import assert_same
+from tests.runtime.engines import assert_graph_has
 
 raw = tf.raw_ops
 VOCABULARY = b"cat\t7\r\ndog\t8\nb\xc3\xa9e\t9"
@@ -50,6 +51,7 @@ def test_a_mutable_table_follows_inserts_imports_and_removals(version, shape):
             steps += [raw.LookupTableRemoveV2(**table, keys=np.int64([2, 3])), found]
         steps += [call("LookupTableImport", **table, keys=np.int64([5]), values=values[:1]), found]
         steps += call("LookupTableExport", **table, Tkeys=tf.int64, Tvalues=tf.float32)
+        assert_graph_has(("MutableHashTableOfTensors" if shape else "MutableHashTable") + version)
     replay(graph, steps)
 
 

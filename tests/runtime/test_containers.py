@@ -31,6 +31,7 @@ def test_array_methods_with_gradients(either_graph):
     gradients = [tf.gradients(value * value, x)[0] for value in values]
     empty = new(element_shape=[3]).stack()
     assert_runs_agree(([*values, *map(tf.convert_to_tensor, gradients), grown.size(), empty], {x: floats(5, 2)}))
+    assert_graph_has("TensorListScatterIntoExistingList" if v1.control_flow_v2_enabled() else "TensorArrayGradV3")
 
 
 def test_misuse_of_a_tensor_array_is_refused(graph):
@@ -84,7 +85,7 @@ def test_older_tensor_array_ops(graph, version):
         assert_graph_has(
             "TensorArrayCloseV2 TensorArrayConcatV2 TensorArrayGradV2 TensorArraySizeV2 TensorArraySplitV2"
             if version
-            else "TensorArrayGrad TensorArrayPack TensorArrayUnpack"
+            else "TensorArray TensorArrayGather TensorArrayGrad TensorArrayPack TensorArrayScatter TensorArrayUnpack"
         )
 
 
@@ -106,6 +107,7 @@ def test_stacks_give_the_newest_first(graph, version):
         closed = close(handle=stack)
     overflow = [Fails([push(handle=stack, elem=full)], match="full")] if version else []
     assert_runs_agree([newest, closed], Fails([pop(handle=stack, elem_type=tf.int32)], match="empty"), *overflow)
+    assert_graph_has("StackPushV2 StackPopV2 StackCloseV2" if version else "StackPush StackPop StackClose")
 
 
 FLOAT = {"element_dtype": tf.float32}

@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow.python.framework import function
 
 import graphwidget as gw
-from tests.runtime.engines import Fails, assert_runs_agree, floats, load, new_graph, raw, v1, variable
+from tests.runtime.engines import Fails, assert_graph_has, assert_runs_agree, floats, load, new_graph, raw, v1, variable
 
 
 def test_nested_branches_and_their_gradients(either_graph):
@@ -38,6 +38,7 @@ def test_a_loop_on_an_untaken_branch_does_not_run(either_graph):
 def test_loop_variables_change_places_all_at_once(either_graph):
     swapped = tf.while_loop(lambda i, a, b: i < 3, lambda i, a, b: (i + 1, b, a), [0, 1.0, 2.0])
     assert_runs_agree(list(swapped))
+    assert_graph_has("StatelessWhile" if v1.control_flow_v2_enabled() else "NextIteration")
 
 
 def _random_program(generator, x, depth):
@@ -140,6 +141,7 @@ def test_calls_cases_and_counted_loops(functional_graph):
     assert_runs_agree(
         ([accumulate(x)], {x: [3, 4]}), [total], *runs, Fails([counted], {x: [1, 2], index: -5}, match="never")
     )
+    assert_graph_has("Case StatelessCase StatefulPartitionedCall")
 
 
 @pytest.mark.parametrize("value", [0, 2, 0.0, b"", b"a", [0], np.zeros((2, 0))], ids=repr)

@@ -51,6 +51,7 @@ def test_a_shuffle_queue_keeps_a_reserve_and_follows_the_seed(graph):
     queue = tf.queue.RandomShuffleQueue(50, 10, tf.int32, [[]])
     fill, everything, close = queue.enqueue_many([np.arange(20)]), queue.dequeue_many(20), queue.close()
     assert_runs_agree([fill], [queue.dequeue_many(10) < 20], Fails([queue.dequeue()], match="must keep 10"))
+    assert_graph_has("RandomShuffleQueueV2")
     orders = []
     for seed in (1, 1, 2):
         session = load(graph).session(seed=seed)

@@ -27,7 +27,11 @@ def test_assign_ops(graph, resource):
         Fails([steps[1]], {x: [1]}, match="shape"),
         [value, v1.is_variable_initialized(value)],
     )
-    assert_graph_has("VarHandleOp AssignAddVariableOp AssignSubVariableOp" if resource else "AssignAdd AssignSub")
+    assert_graph_has(
+        "VarHandleOp ReadVariableOp AssignVariableOp AssignAddVariableOp AssignSubVariableOp"
+        if resource
+        else "VariableV2 Assign AssignAdd AssignSub NoOp"
+    )
 
 
 def test_assign_changes_a_shape_only_without_validation(graph):
@@ -51,6 +55,9 @@ def test_scatter_ops(graph, resource, dtype):
     skipping = change("ScatterNdAdd", table, indices=[[9], [0]], updates=updates[:2], bad_indices_policy="IGNORE")
     outside = [change("ScatterAdd", table, indices=[row], updates=updates[:1]) for row in (4, -1)]
     assert_runs_agree(*runs, [skipping], [table], *[Fails([each], match="ind") for each in outside])
+    if not resource:  # the two forms share their kernels
+        assert_graph_has("ScatterAdd ScatterSub ScatterMul ScatterDiv ScatterMin ScatterMax ScatterUpdate")
+        assert_graph_has("ScatterNdAdd ScatterNdSub ScatterNdMin ScatterNdMax ScatterNdUpdate")
 
 
 @both_kinds

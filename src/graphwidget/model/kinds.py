@@ -68,7 +68,7 @@ PASS_THROUGH = IDENTITY | SWITCH | ENTER
 """They hand on their first input as it is, even a variable or a handle."""
 RESHAPE = _ops("Reshape Squeeze ExpandDims")
 REARRANGE = IDENTITY | RESHAPE | _ops("Cast Transpose")
-COPY = _ops("Cast Bitcast Dequantize CheckNumerics Select SelectV2")
+COPY = _ops("Cast Bitcast Dequantize CheckNumerics CheckNumericsV2 Select SelectV2")
 """They count as arithmetic, but their result gives their input's values away."""
 SHAPE_READ = _ops("Shape ShapeN Size Rank ZerosLike OnesLike VariableShape")
 """They ignore their input's values."""
