@@ -157,4 +157,4 @@ def test_the_weights_of_any_constant_are_counted_and_checked(op):
         }} }}
         node {{ name: "y" op: "Neg" input: "w" attr {{ key: "T" value {{ type: DT_FLOAT }} }} }}""")
     assert [problem.node for problem in graph.problems()] == ["w"]
-    assert graph.costs().parameters == 3
+    assert graph.costs().total.parameters == 3

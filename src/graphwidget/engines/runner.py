@@ -14,21 +14,21 @@ import numpy as np
 
 from graphwidget.engines.protocol import Abilities, engine_class, require, unsupported_advice
 from graphwidget.errors import GraphError, RunError, UninitializedWarning, unknown_name
+from graphwidget.model import kinds
 from graphwidget.model.body import split_port
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, split_path
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.assets import asset_tensors
 from graphwidget.runtime.feeds import Feed
 from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.kernels import INTERPRETED_OPS, CustomOps
 from graphwidget.runtime.observer import Observer
-from graphwidget.runtime.pipelines import ENQUEUE_OPS, resource_of
+from graphwidget.runtime.pipelines import resource_of
 from graphwidget.runtime.pruning import GraphElement, Pruned, prune
 from graphwidget.runtime.requirements import RunRequirements, requirements
-from graphwidget.runtime.setup import TABLE_OPS, setup_paths
+from graphwidget.runtime.setup import setup_paths
 from graphwidget.runtime.state import resource_key
 
 _MOST_PLANS = 64
@@ -186,7 +186,7 @@ class Runner:
         elements = [element for element, _ in found.pruned.feeds]
         paths = self.model.derive(asset_tensors)
         assets = [np.array(paths[element.node, element.port or 0], object) for element in elements[len(fed) :]]
-        holders = [task for task in found.all_tasks if task.op in TABLE_OPS | VARIABLE_OPS]
+        holders = [task for task in found.all_tasks if task.op in kinds.TABLE | kinds.VARIABLE]
         by_resource = self.model.derive(setup_paths) if holders else {}
         keys = [resource_key(task.instance, task.node) for task in holders] if by_resource else []
         setups = list(dict.fromkeys(node for key in keys for node in by_resource.get(key, ())))
@@ -256,7 +256,7 @@ def _check_options(engine: str, seed: object, target: str | None, ops: CustomOps
 
 
 def _filled_queues(pruned: Pruned) -> frozenset[int]:
-    enqueues = (task for task in pruned.tasks if task.op in ENQUEUE_OPS and task.instance.caller is None)
+    enqueues = (task for task in pruned.tasks if task.op in kinds.ENQUEUE and task.instance.caller is None)
     return frozenset(resource_of(task.instance.body, task.node) for task in enqueues)
 
 

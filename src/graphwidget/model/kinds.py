@@ -86,6 +86,8 @@ INITIALIZED_CHECK = _ops("IsVariableInitialized VarIsInitializedOp")
 ASSIGN = _ops("Assign AssignVariableOp")
 INCREMENT = _ops("AssignAdd AssignAddVariableOp")
 ACCUMULATE = INCREMENT | _ops("AssignSub AssignSubVariableOp")
+NEW_VALUE = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
+"""The op that computes what each assignment to a reference stores."""
 WRITE = Pattern(r"^(Assign|(Resource)?(CountUpTo|StridedSliceAssign|Scatter(?!Nd$|NdNonAliasingAdd)))")
 """They change a variable, other than as an optimizer's step."""
 TABLE = _ops("""
@@ -106,13 +108,13 @@ LAYER_CORE = Pattern(r"MatMul|Conv\dD|Depthwise|Einsum|RNN|LSTM|GRU|PartitionedC
 GATHER = _ops("Gather GatherV2 GatherNd")
 BATCH_NORM = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 ADD = _ops("Add AddV2")
-SUM = ADD | _ops("AddN BiasAdd")
+SUM = ADD | _ops("AddN BiasAdd BiasAddV1")
 PROBABILITY = _ops("Softmax LogSoftmax Sigmoid")
 SQUASH = PROBABILITY | {"Tanh"}
 DECISION = _ops("ArgMax ArgMin TopK TopKV2 Multinomial CTCGreedyDecoder CTCBeamSearchDecoder")
 HEAD = SQUASH | DECISION | _ops("Relu Relu6 LeakyRelu Elu Selu Softplus DepthToSpace")
 """What networks end with."""
-GLUE = _ops("BiasAdd ConcatV2 Fill NoOp Pack Reshape Shape StridedSlice") | PASS_THROUGH | MERGE | READ
+GLUE = _ops("BiasAdd BiasAddV1 Concat ConcatV2 Fill NoOp Pack Reshape Shape StridedSlice") | PASS_THROUGH | MERGE | READ
 """Nearly every layer has these, so they tell no layer from another."""
 ONE_RESULT = Pattern(r"^((Ref)?Merge$|FusedBatchNorm|MaxPoolWithArgmax|TensorArray)")
 """Their outputs after the first are by-products."""
@@ -143,7 +145,7 @@ SUMMARY = Pattern(r"Summary(V\d|FileWriter|DbWriter|Writer)?$")
 SCALAR_SUMMARY = _ops("ScalarSummary WriteScalarSummary")
 
 # Shapes and memory.
-BOUNDED_BY_INPUTS = _ops("BroadcastArgs BroadcastGradientArgs ListDiff Unique Where")
+BOUNDED_BY_INPUTS = _ops("BroadcastArgs BroadcastGradientArgs ListDiff Unique UniqueV2 Where")
 """The size of their result depends on values, but is small if their inputs are."""
 SHARES_MEMORY = VARIABLE | CONSTANT | READ | RESHAPE | _ops("IdentityN StopGradient")
 """A run allocates nothing for their outputs."""

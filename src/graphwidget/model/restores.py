@@ -11,7 +11,6 @@ from graphwidget.model.tensors import decode_tensor
 from graphwidget.model.weights import Source, parse_slice_spec
 from graphwidget.schema import protos
 
-RESTORE_OPS = kinds.RESTORE
 _FORWARDING_OPS = kinds.IDENTITY | kinds.RESHAPE | {"EnsureShape"}
 # Savers stay far below these. They end the search in a file with cycles or with calls that multiply.
 _MAX_STEPS = 64

@@ -16,8 +16,6 @@ from graphwidget.model.training import Structure
 from graphwidget.model.weights import BoundWeights, MemoryWeights, NoWeights, Region, Source, Weights
 from graphwidget.schema import protos
 
-VARIABLE_OPS = kinds.VARIABLE
-
 
 @dataclass(frozen=True)
 class Variable:

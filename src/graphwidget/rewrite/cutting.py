@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import split_port
 from graphwidget.model.collections import VARIABLE_KEYS
 from graphwidget.model.dtypes import Array
@@ -10,15 +11,14 @@ from graphwidget.model.edges import CONTROL
 from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model, Origin
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.restores import RESTORE_OPS
-from graphwidget.model.variables import VARIABLE_OPS, rebind_weights
+from graphwidget.model.variables import rebind_weights
 from graphwidget.model.weights import MemoryWeights, NoWeights, Weights
 from graphwidget.rewrite.extraction import Extraction
 from graphwidget.rewrite.freezing import freeze_variables
 from graphwidget.rewrite.meta_graph import MetaGraphCut
 from graphwidget.rewrite.scopes import Renaming
 from graphwidget.rewrite.tables import Evaluator, freeze_tables
-from graphwidget.runtime.setup import TABLE_OPS, setup_nodes
+from graphwidget.runtime.setup import setup_nodes
 from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
 
@@ -50,9 +50,9 @@ def cut(
     graph_def = extraction.graph_def()
     if freeze:
         freeze_variables(model, graph_def, [extraction.name_of(endpoint) for endpoint in wanted], values)
-        freeze_tables(model, graph_def, [node for node in sorted(added) if body.ops[node] in TABLE_OPS], evaluator)
+        freeze_tables(model, graph_def, [node for node in sorted(added) if body.ops[node] in kinds.TABLE], evaluator)
 
-    variables = [node_def.name for node_def in graph_def.node if node_def.op in VARIABLE_OPS]
+    variables = [node_def.name for node_def in graph_def.node if node_def.op in kinds.VARIABLE]
     renaming = Renaming([node_def.name for node_def in graph_def.node], export_scope, import_scope)
     renaming.apply(graph_def)
     meta_graph = None
@@ -61,7 +61,7 @@ def cut(
         new_inputs = any(body.ops[node] != "Placeholder" for node, _ in fed)
         MetaGraphCut(model, renaming, set(variables), new_inputs).fill(meta_graph)
         _list_setups(meta_graph, [renaming.rename(body.names[node]) for node in setups])
-    needs_weights = variables or any(node_def.op in RESTORE_OPS for node_def in all_nodes(graph_def))
+    needs_weights = variables or any(node_def.op in kinds.RESTORE for node_def in all_nodes(graph_def))
     weights = _weights(model, variables, renaming, values) if needs_weights else NoWeights()
     return Model(
         graph_def if meta_graph is None else meta_graph.graph_def,
@@ -80,11 +80,11 @@ def _add_state(model: Model, extraction: Extraction, added: list[int]) -> list[i
     Returns those of the added nodes that a loader has to run.
     """
     body, instance = model.body, BodyInstance(model.body)
-    if TABLE_OPS.isdisjoint(body.op_types) and not model.variables:
+    if kinds.TABLE.isdisjoint(body.op_types) and not model.variables:
         return []
     setups, holders, companions = model.derive(setup_nodes), variables_by_key(model), _described_nodes(model)
     loaders: list[int] = []
-    while resources := [node for node in added if body.ops[node] in VARIABLE_OPS | TABLE_OPS]:
+    while resources := [node for node in added if body.ops[node] in kinds.VARIABLE | kinds.TABLE]:
         needed: list[int | None] = []
         for node in resources:
             key = resource_key(instance, node)
@@ -94,7 +94,7 @@ def _add_state(model: Model, extraction: Extraction, added: list[int]) -> list[i
             if key in holders:
                 needed += [holders[key].node, holders[key].initializer]
         added = extraction.add((node, CONTROL) for node in needed if node is not None)
-    restoring = body.edges.consumers.reach(body.nodes_with_op(RESTORE_OPS))
+    restoring = body.edges.consumers.reach(body.nodes_with_op(kinds.RESTORE))
     return [node for node in dict.fromkeys(loaders) if not restoring[node]]
 
 

@@ -1,13 +1,13 @@
 """Copies the nodes that some outputs need into a new GraphDef."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
 from graphwidget.build import NodeBuilder, UniqueNames
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
-from graphwidget.model.edges import CONTROL, Endpoint
+from graphwidget.model.edges import CONTROL, EVERY_PORT, Endpoint
 from graphwidget.model.library import copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
@@ -15,7 +15,7 @@ from graphwidget.model.paths import BodyInstance
 from graphwidget.schema import protos
 
 # Stored shapes can be stale, which TensorFlow rejects. They are kept only where it has no others.
-_OPAQUE_OPS = kinds.CALL | {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+_OPAQUE_OPS = kinds.CALL | kinds.PYTHON_CALL
 
 
 class Extraction:
@@ -26,6 +26,8 @@ class Extraction:
         self._fed_ports: dict[int, list[int]] = {}
         for node, port in dict.fromkeys(fed):
             self._fed_ports.setdefault(node, []).append(port)
+        self._given: dict[int, Container[int]] = dict.fromkeys(self._body.ghosts, EVERY_PORT)
+        self._given |= {node: {CONTROL, *ports} for node, ports in self._fed_ports.items() if node < self._body.size}
         self.nodes: set[int] = set()
         names = UniqueNames(self._body.names if fed else ())
         self._spare_names = {
@@ -35,16 +37,7 @@ class Extraction:
 
     def add(self, endpoints: Iterable[Endpoint]) -> list[int]:
         """Returns the nodes that are new. The port CONTROL stands for the operation."""
-        added, waiting = [], list(endpoints)
-        while waiting:
-            node, port = waiting.pop()
-            fed_ports = self._fed_ports.get(node, ())
-            is_fed = port in fed_ports or (port == CONTROL and fed_ports)
-            if not is_fed and node not in self.nodes and node < self._body.size:
-                self.nodes.add(node)
-                added.append(node)
-                waiting += self._body.edges.into(node)
-        return added
+        return self._body.edges.prune(endpoints, self._given, self.nodes)[0]
 
     def name_of(self, endpoint: Endpoint) -> str:
         """The node of the new graph that gives this tensor. Only a first output can take over its node's name."""

@@ -6,12 +6,13 @@ from copy import deepcopy
 
 from graphwidget.build import UniqueNames
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array, dtype_number, dtype_of, numpy_dtype
 from graphwidget.model.library import all_nodes, copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
-from graphwidget.model.variables import VARIABLE_OPS, Variable
+from graphwidget.model.variables import Variable
 from graphwidget.rewrite.accesses import FrozenVariable
 from graphwidget.rewrite.edits import Editor
 from graphwidget.rewrite.rewiring import FrozenFunction, Request, Rewiring, Steps, set_listed_shapes
@@ -30,7 +31,7 @@ def freeze_variables(
     """`graph_def` was cut from `model`, and keeps its names. Without `values`, the checkpoint's are taken."""
     body = Body(model.origin.label, graph_def, model.op_defs, graph_def.versions.producer)
     holders = variables_by_key(model)  # several nodes can stand for one variable
-    variables = {node: holders[resource_key(BodyInstance(body), node)] for node in body.nodes_with_op(VARIABLE_OPS)}
+    variables = {node: holders[resource_key(BodyInstance(body), node)] for node in body.nodes_with_op(kinds.VARIABLE)}
     _check_size(variables.values())
     if values is None:
         _check_stored(model, variables.values())

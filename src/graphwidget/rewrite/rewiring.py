@@ -16,7 +16,6 @@ from graphwidget.rewrite.edits import Editor, drop_handle_hints
 from graphwidget.schema import protos
 
 _FORWARDING_OPS = kinds.PASS_THROUGH | kinds.EXIT | kinds.MERGE | kinds.NEXT_ITERATION
-_ASSIGNMENTS = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Rewiring:
         references = {position: alias for position, alias in used.items() if position not in handles}
         if references:
             self._rewire_references(node, references)
-        if handles and (op in kinds.CALL | kinds.WHILE | kinds.BRANCH or "op" in callees):
+        if handles and (op in kinds.FUNCTIONAL or "op" in callees):
             yield from self._rewire_call(node, handles)
         elif handles:
             self._rewire_handles(node, handles)
@@ -97,8 +96,8 @@ class Rewiring:
                 self._forward(node, max(used.values(), key=lambda each: each.writer is not None))
         elif alias and op in kinds.PASS_THROUGH:
             self._forward(node, alias)
-        elif alias and op in _ASSIGNMENTS:
-            self._write(node, alias, _ASSIGNMENTS[op])
+        elif alias and op in kinds.NEW_VALUE:
+            self._write(node, alias, kinds.NEW_VALUE[op])
             self.aliases[node, 0] = replace(alias, writer=node)
         elif op == "IsVariableInitialized":
             self._editor.replace_with_constant(node, np.array(True), "bool")
@@ -124,7 +123,7 @@ class Rewiring:
         elif op == "IdentityN":
             self._retype(node, "T", {position: each.variable for position, each in used.items()})
             self._return_handles(node, "T", {position: each.variable for position, each in used.items()}, used)
-        elif op.removesuffix("VariableOp") in _ASSIGNMENTS:
+        elif op.removesuffix("VariableOp") in kinds.NEW_VALUE:
             self._write(node, alias, "Identity")
         elif op == "VarIsInitializedOp":
             self._editor.replace_with_constant(node, np.array(True), "bool")
@@ -135,7 +134,7 @@ class Rewiring:
     def _rewire_read(self, node: int, variable: FrozenVariable) -> None:
         op, attrs, editor = self._body.ops[node], self._body.current_attrs(node), self._editor
         value = editor.input(node, 0, variable.dtype)
-        if op in ("ReadVariableOp", "DisableCopyOnRead"):
+        if op in kinds.READ or op == "DisableCopyOnRead":
             editor.change_op(node, "Identity", [value])
         elif op == "_ReadVariablesOp":
             editor.change_op(node, "IdentityN", [[editor.input(node, *each) for each in enumerate(attrs["dtypes"])]])
@@ -147,7 +146,7 @@ class Rewiring:
             inputs = [value, editor.input(node, 1, attrs["Tindices"]), editor.constant_for(node, "axis", axis)]
             editor.change_op(node, "GatherV2", inputs, **({"batch_dims": axis} if axis else {}))
         else:
-            changes = op.startswith(("ResourceApply", "ResourceSparseApply", "ResourceScatter"))
+            changes = op in kinds.OPTIMIZER_STEP or op in kinds.WRITE
             raise self._refusal(node, variable, "changes it" if changes else "needs its handle")
 
     def _rewire_call(self, node: int, used: dict[int, Alias]) -> Steps:

@@ -5,8 +5,6 @@ from collections.abc import Collection
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
 
-ENQUEUE_OPS = kinds.ENQUEUE
-
 
 def resource_of(body: Body, node: int) -> int:
     """The node that makes the handle which `node` takes first."""

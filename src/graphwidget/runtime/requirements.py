@@ -14,7 +14,6 @@ from graphwidget.runtime.allowlist import supported_ops
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
 from graphwidget.runtime.pruning import INLINED_CALL, GraphElement, Pruned, Task, prune_function
 
-SAVE_OPS = kinds.SAVE
 _MOST_FETCHES_NAMED = 3
 _MOST_NODES_NAMED = 3
 

@@ -9,11 +9,9 @@ from graphwidget.model.paths import BodyInstance
 from graphwidget.runtime.pipelines import resource_of, users_of
 from graphwidget.runtime.state import ResourceKey, initializer_nodes, resource_key
 
-TABLE_OPS = kinds.TABLE
 _INIT_COLLECTIONS = ("table_initializer", "saved_model_main_op", "legacy_init_op")
 _INIT_SIGNATURE = "__saved_model_init_op"
 _WRITING_OPS = kinds.TABLE_WRITE | kinds.ASSIGN | kinds.ACCUMULATE
-RESTORE_OPS = kinds.RESTORE
 
 
 def setup_nodes(model: Model) -> dict[ResourceKey, list[int]]:

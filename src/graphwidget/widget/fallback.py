@@ -8,6 +8,7 @@ from html import escape
 from typing import Any
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.view.panels.spelling import counted
 from graphwidget.widget.kernel import current_shell
@@ -28,7 +29,7 @@ def headline(model: Model) -> str:
 def summary(model: Model) -> dict[str, str]:
     """By MIME type. It needs only names and ops, so it does not hold up a large graph's first picture."""
     body = model.body
-    placeholders = [body.names[node] for node in body.nodes_with_op({"Placeholder", "PlaceholderV2"})]
+    placeholders = [body.names[node] for node in body.nodes_with_op(kinds.REQUIRED_PLACEHOLDER)]
     scopes = Counter(name.partition("/")[0] for name in body.names if "/" in name)
     rows = {
         "Placeholders": _listed(placeholders, len(placeholders)),

@@ -16,17 +16,16 @@ from graphwidget.engines.tensorflow.child import Child
 from graphwidget.engines.tensorflow.export import Access, Exporter
 from graphwidget.engines.tensorflow.remote_run import Link, RemoteRun
 from graphwidget.errors import GraphError, RunError
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
-from graphwidget.model.variables import VARIABLE_OPS
 from graphwidget.ops.registry import all_ops
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
 from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.observer import Observer
 from graphwidget.runtime.pruning import GraphElement, Task, prune
-from graphwidget.runtime.requirements import SAVE_OPS, RunRequirements
+from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.schedule import READING_OPS
-from graphwidget.runtime.setup import RESTORE_OPS, TABLE_OPS
 from graphwidget.runtime.state import resource_key
 
 
@@ -47,10 +46,10 @@ class TensorFlowEngine(Engine):
         """Checkpoints are read and written in this process, where the loaded one and `save_dir` are."""
         families = {task.op: entry.family for task in requirements.all_tasks if (entry := all_ops().get(task.op))}
         called = (task for _, tasks in requirements.functions for task in tasks)
-        if SAVE_OPS.isdisjoint(families) and not any(task.op in RESTORE_OPS for task in called):
-            writers = {op for op, family in families.items() if family == "state"} - READING_OPS - VARIABLE_OPS
+        if kinds.SAVE.isdisjoint(families) and not any(task.op in kinds.RESTORE for task in called):
+            writers = {op for op, family in families.items() if family == "state"} - READING_OPS - kinds.VARIABLE
             return partial(self._run, requirements, any("Table" not in op for op in writers))
-        remote_only = TABLE_OPS | (tensorflow_ops() - supported_ops())
+        remote_only = kinds.TABLE | (tensorflow_ops() - supported_ops())
         for task in requirements.all_tasks:
             if task.op in remote_only or families.get(task.op) == "queue":
                 raise RunError(
@@ -61,7 +60,7 @@ class TensorFlowEngine(Engine):
         return self._local.prepare(requirements)
 
     def _restore(self, requirements: RunRequirements, values: Sequence[Any]) -> dict[tuple[Task, int], Array]:
-        restores = [task for task in requirements.pruned.tasks if task.op in RESTORE_OPS]
+        restores = [task for task in requirements.pruned.tasks if task.op in kinds.RESTORE]
         if not restores:
             return {}
         outputs = [

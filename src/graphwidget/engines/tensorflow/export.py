@@ -25,7 +25,6 @@ from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.state import ResourceKey, resource_key
 from graphwidget.schema import protos
 
-_FILE_READING_OPS = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")  # the name is their input 1
 _CLEARED_ATTRS = frozenset({"config", "config_proto", "executor_type", "output_stream", "allowed_devices"})
 
 
@@ -113,7 +112,7 @@ class Exporter:
         attrs = body.current_attrs(task.node) if facts is None or facts.attrs is None else facts.attrs
         declared = [attr for attr in op_def.attrs if attr not in _CLEARED_ATTRS] if op_def else []
         kept = {attr: value for attr in declared if (value := attrs.proto(attr)) is not None}
-        if task.op in _FILE_READING_OPS and len(inputs) > 1:
+        if task.op in kinds.TABLE_FROM_FILE and len(inputs) > 1:
             inputs[1] = add_asset_guard(builder, self.model, Output(inputs[1], "string")).name
         node = builder.copy(name, task.op, inputs, kept, body.node_def(task.node).device if self.keeps_devices else "")
         if "vocab_file" in node.attr and (file := node.attr["vocab_file"]).s:

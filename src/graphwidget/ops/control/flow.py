@@ -11,10 +11,6 @@ from graphwidget.ops.context import Ref
 from graphwidget.ops.registry import describe, op
 from graphwidget.ops.shapes import Known, Site, passes_through, scalars
 
-ENTER_OPS = kinds.ENTER
-ARGUMENT_OPS = kinds.ARGUMENT
-RESULT_OPS = kinds.RESULT
-
 
 def common_shape(shapes: list[Shape]) -> Shape:
     """What is true of whichever of the shapes turns up."""

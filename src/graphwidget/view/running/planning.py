@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Mask
 from graphwidget.model.paths import BodyInstance, find_node
@@ -13,7 +14,7 @@ from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.view.running.fields import Field
 from graphwidget.view.view import View
 
-_PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2", "PlaceholderWithDefault", GHOST)
+_PLACEHOLDER_OPS = kinds.PLACEHOLDER | {GHOST}
 _HANDLES = ("resource", "variant")
 
 

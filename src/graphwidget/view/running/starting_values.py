@@ -7,6 +7,7 @@ import numpy as np
 
 from graphwidget.analysis.endpoints.dropout import value_without_dropout
 from graphwidget.analysis.shapes import shape_of
+from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import Shape
 from graphwidget.runtime.pruning import GraphElement
@@ -35,7 +36,7 @@ def _shape_taken_by(model: Model, element: GraphElement, user: int) -> Shape:
         return None, math.prod(size or 1 for size in other[1:])
     if op == "MatMul" and len(other) == 2:
         return None, other[bool(body.attrs(user).get("transpose_b"))]
-    if op.startswith(("Conv2D", "FusedBatchNorm")) and len(other) in (1, 4):
+    if (op == "Conv2D" or op in kinds.BATCH_NORM) and len(other) in (1, 4):
         channels = other[-2] if len(other) == 4 else other[0]
         is_channels_first = body.attrs(user).get("data_format") == "NCHW"
         return (None, channels, None, None) if is_channels_first else (None, None, None, channels)
@@ -56,4 +57,4 @@ def starting_text(element: GraphElement, dtype: str, sizes: tuple[int, ...]) -> 
         return "false" if dtype == "bool" else "1"
     if (neutral := value_without_dropout(body, element.node)) is not None:
         return str(neutral)
-    return str(_LEARNING_RATE if any("Apply" in op for op in users) else 1.0)
+    return str(_LEARNING_RATE if any(op in kinds.OPTIMIZER_STEP for op in users) else 1.0)

@@ -8,16 +8,13 @@ only repeats a weight's numbers.
 import math
 from dataclasses import replace
 
-from graphwidget.model.variables import VARIABLE_OPS
+from graphwidget.model import kinds
 from graphwidget.ops.registry import all_ops
 from graphwidget.view.panels.raw_text import MOST_ELEMENTS_PRINTED
 from graphwidget.view.running.recording import Held, Kept, KeptStep, Recording
 
 _COMPUTING_FAMILIES = ("scalar", "matrix", "neural")
 _STORING_FAMILIES = ("state", "checkpoint")
-_COPYING_OPS = ("Cast", "Bitcast", "Dequantize", "CheckNumerics", "Select", "SelectV2")
-_SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "VariableShape")
-_STATE_TESTS = ("IsVariableInitialized", "VarIsInitializedOp")
 _SAMPLE_SIZE = 16
 
 NodeKey = tuple[str, int]
@@ -78,24 +75,24 @@ class Withholding:
     def _mark_assigned(self, step: KeptStep) -> None:
         for _, before, after in step.assignments:
             self._weights.add(None, [before, after])
-            if step.instance.body.ops[step.node] in ("Assign", "AssignVariableOp"):
+            if step.instance.body.ops[step.node] in kinds.ASSIGN:
                 for source, held in _inputs(step)[1:]:
                     self._weights.add(source, [held])
 
     def _gives_weights(self, step: KeptStep, is_fed: bool) -> bool:
         op = step.instance.body.ops[step.node]
         family = known.family if (known := all_ops().get(op)) else None
-        if op in _SHAPE_OPS or op in _STATE_TESTS:
+        if op in kinds.SHAPE_READ or op in kinds.INITIALIZED_CHECK:
             return False
-        if op in VARIABLE_OPS or family in _STORING_FAMILIES or step.assignments:
+        if op in kinds.VARIABLE or family in _STORING_FAMILIES or step.assignments:
             return True
         largest = max(map(_size, step.outputs), default=0)
-        if op in ("Const", "HostConst"):
+        if op in kinds.CONSTANT:
             return largest > MOST_ELEMENTS_PRINTED
         if step.instance.body.callees(step.node):  # its results were judged inside it
             return any(self._weights.has(None, held) for held in step.outputs)
         weights = [held for source, held in _inputs(step) if self._is_weight(source, held)]
-        if family not in _COMPUTING_FAMILIES or op in _COPYING_OPS:
+        if family not in _COMPUTING_FAMILIES or op in kinds.COPY:
             return bool(weights)
         if not is_fed and any(_size(held) <= largest for held in weights):
             return True
