@@ -50,6 +50,7 @@ export interface Requests {
 
 export interface Events {
   feeds: FeedsChanged;
+  observer_failed: ObserverFailed;
   reset: SessionReset;
   run: RunStatus;
 }
@@ -388,6 +389,10 @@ export interface NodeLinks {
 export interface NodeQuery {
   path: string;
   more: number;
+}
+
+export interface ObserverFailed {
+  text: string;
 }
 
 export interface OpCount {

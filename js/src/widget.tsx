@@ -2,13 +2,14 @@ import type { AnyModel, RenderProps } from "@anywidget/types";
 import { render as draw } from "preact";
 import { prefetch } from "./canvas/prefetch";
 import { App } from "./chrome/App";
+import { Runs } from "./panels/run/runs";
 import type { Traits } from "./protocol";
 import { CombinedSource } from "./source/combined";
 import { DISCONNECTED } from "./source/connection";
 import { keepOptionsDrawable } from "./source/fallback";
 import { KernelSource } from "./source/kernel";
 import { Snapshot, STATE_VERSION } from "./source/snapshot";
-import { reportPictures } from "./source/still";
+import { reportPictures } from "./source/static-picture";
 import { StoreContext } from "./store/hooks";
 import { Store } from "./store/store";
 import { bindTraits } from "./store/traits";
@@ -38,6 +39,7 @@ function render({ model, el }: Pick<RenderProps, "model" | "el">): () => void {
   reportPictures(store);
   prefetch(store);
   return () => {
+    store.part(Runs).abandon();
     draw(null, el);
     closing.abort();
     source.close();

@@ -128,30 +128,6 @@ def test_the_graph_is_explorable_while_the_next_cell_keeps_the_kernel_busy(lab):
     run_prediction(widget)
 
 
-def test_messages_from_many_threads_all_arrive_whole_and_in_order(lab):
-    lab.show(f"w = {SHOW}\nw")
-    lab.page.evaluate(f"""() => {{
-        window.heard = [[], [], [], []];
-        {CURRENT}.sessionContext.session.kernel.iopubMessage.connect((_, {{content}}) => {{
-            const message = content.data?.content;
-            if (message?.event === "count") window.heard[message.thread].push(message.number);
-        }});
-    }}""")
-    sending = """
-import threading, time
-def count(thread):
-    for number in range(50):
-        w._tell({"event": "count", "thread": thread, "number": number})
-        time.sleep(0.02)
-for thread in range(4):
-    threading.Thread(target=count, args=(thread,)).start()
-"""
-    lab.run(sending, keep=True)
-    explore(widget_on(lab.page))
-    lab.page.wait_for_function("window.heard.flat().length === 200")
-    assert lab.page.evaluate("window.heard") == [list(range(50))] * 4
-
-
 def test_closing_removes_the_widget_and_frees_its_graph(lab):
     run_prediction(lab.show(f"import gc, weakref\nw = {SHOW}\nmodel = weakref.ref(w.graph._model)\nw"))
     lab.run("w.close()", keep=True)
@@ -174,7 +150,7 @@ def test_a_reload_a_restart_and_reopening_with_saved_state(browser, own_server):
         value = run_prediction(widget)
         expect(widget.root).not_to_contain_text(DISCONNECTED)
 
-        notebook.wait_for("w._keeper._recorded.get('_snapshot_latest', [None])[-1]", 1)
+        notebook.wait_for("w._host.scheduler.seconds_to_next_poll", None)
         page.wait_for_timeout(300)
         page.evaluate(f"{CURRENT}.context.save()")
         saved = (folder / "kept.ipynb").read_text()

@@ -3,13 +3,13 @@
 import base64
 import gzip
 import json
-import queue
 import re
 
 import nbformat
 from nbclient import NotebookClient
 
 from tests.data import ROOT
+from tests.front_end import FrontEnd
 
 MODELS = ROOT / "examples/models"
 CLASSIFIER = MODELS / "shapes/model.ckpt.meta"
@@ -42,17 +42,5 @@ def saved_traits(notebook):
     return [model["state"] for model in models if "_start" in model["state"]]
 
 
-def start_run(widget, node, rounds=1, plot=None):
-    """Presses Run. Returns a queue of the messages that the browser would get."""
-    messages = queue.Queue()
-    widget.send = messages.put
-    query = {"node": node, "fed": [], "texts": {}, "rounds": rounds, "plot": plot}
-    widget._handle_custom_msg({"requests": [{"id": "run", "request": "start_run", "query": query}]}, [])
-    return messages
-
-
 def run(widget, node, **options):
-    messages = start_run(widget, node, **options)
-    while (message := messages.get(timeout=60)).get("payload", {}).get("state") in (None, "running"):
-        assert all(answer.get("reply", {}).get("status") for answer in message.get("replies", [])), message
-    assert message["payload"]["state"] == "done", message
+    assert FrontEnd(widget).run(node, **options)["state"] == "done"

@@ -2,10 +2,7 @@
 
 import gc
 import io
-import queue
 import sys
-import threading
-import weakref
 
 import nbformat
 import pytest
@@ -13,9 +10,9 @@ import traitlets
 from PIL import Image
 
 import graphwidget as gw
-from graphwidget.view.snapshot.keeper import MOST_SAVED_NODES
+from graphwidget.view.snapshot.updater import MOST_SAVED_NODES
 from graphwidget.widget.fallback import StaticFallback
-from tests.sharing.saved import CLASSIFIER, REGRESSION, executed, saved_traits, start_run, unpacked
+from tests.sharing.saved import CLASSIFIER, REGRESSION, executed, saved_traits, unpacked
 from tests.sketch import layers, sketch, sketch_def
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -62,22 +59,6 @@ def test_opening_a_scope_from_python_brings_back_its_role():
     assert "gradient" in widget.roles
 
 
-def test_requests_that_come_together_are_each_answered_once_in_few_messages():
-    widget, messages = gw.GraphWidget(sketch(layers(2))), queue.Queue()
-    widget.send = messages.put
-    query = {"options": widget._options(), "path": ""}
-    names = ["scope", "shapes"] * 200 + ["unheard of"]
-    requests = [{"id": number, "request": name, "query": query} for number, name in enumerate(names)]
-    widget._handle_custom_msg({"requests": [*requests, "nonsense"]}, [])
-    replies, count = [], 0
-    while len(replies) < len(names):
-        replies += messages.get(timeout=60)["replies"]
-        count += 1
-    assert sorted(reply["id"] for reply in replies) == list(range(len(names)))
-    assert [reply["id"] for reply in replies if "error" in reply] == [len(names) - 1]
-    assert count < len(names) / 4
-
-
 def test_a_failed_constructor_is_collected_in_silence(monkeypatch, capsys):
     gc.collect()
     unraisable = []
@@ -96,30 +77,6 @@ def test_a_failed_constructor_is_collected_in_silence(monkeypatch, capsys):
     gc.collect()
     assert unraisable == []
     assert capsys.readouterr().err == ""
-
-
-def test_closing_cancels_the_run_stops_the_threads_and_frees_the_graph(monkeypatch):
-    monkeypatch.setattr("graphwidget.widget.graph_widget.current_audience", lambda: "app")
-    others = set(threading.enumerate())
-    widget = gw.GraphWidget(sketch(layers(300)), feeds={"x": 1})
-    references = [weakref.ref(widget.graph), weakref.ref(widget.graph._model)]
-    messages = start_run(widget, "y", rounds=1_000_000)
-    while messages.get(timeout=60).get("event") != "run":
-        pass
-    threads = set(threading.enumerate()) - others
-    assert {thread.name.split("_")[0] for thread in threads} >= {
-        f"graphwidget {job}" for job in ("request", "run", "snapshot")
-    }
-    widget.close()
-    for thread in threads:
-        thread.join(60)
-        assert not thread.is_alive()
-    gc.collect()
-    assert [reference() for reference in references] == [None, None]
-    widget.close()
-    assert repr(widget) == "<GraphWidget, closed>"
-    with pytest.raises(gw.GraphError, match="closed"):
-        widget.to_html("never.html")
 
 
 def test_the_summary_shows_names_as_text():

@@ -7,6 +7,8 @@ import { type KernelState, NeedsKernel, type Query, type Reply, type RequestName
 const BUSY_AFTER_MS = 1500;
 /** Requests that are made together travel together, since a host drops messages past 1,000 a second. */
 const MOST_IN_MESSAGE = 100;
+/** A message may be lost, so silence is followed by a poll. The wait doubles, as a busy kernel queues them all. */
+const FIRST_DOUBT_MS = 1000;
 
 interface Question {
   id: string;
@@ -16,16 +18,26 @@ interface Question {
 
 interface Message {
   replies?: Array<{ id: string; reply?: unknown; error?: string; traceback?: string }>;
+  /** When to ask for what is not ready. Null if nothing is in work. */
+  next_poll_ms?: number | null;
+  /** The poll that this answers, and the requests that the kernel has yet to reply to. */
+  poll?: string;
+  working?: string[];
   event?: string;
   payload?: unknown;
 }
 
 interface Waiting {
+  question: Question;
+  buffers?: ArrayBuffer[];
   resolve(reply: unknown): void;
   reject(error: Error): void;
 }
 
-/** Requests and replies over the widget's comm. Every view of a model hears every reply, so ids are unique. */
+/**
+ * Requests and replies over the widget's comm. The kernel speaks only when spoken to, so slow replies are polled for.
+ * Every view of a model hears every reply, so ids are unique.
+ */
 export class KernelSource implements Source {
   readonly kernel = signal<KernelState>("live");
   private readonly prefix = Math.random().toString(36).slice(2);
@@ -36,6 +48,11 @@ export class KernelSource implements Source {
   private sent = 0;
   private silence: ReturnType<typeof setTimeout> | undefined;
   private silentSince = 0;
+  private nextPoll: { due: number; timer: ReturnType<typeof setTimeout> } | undefined;
+  /** The unanswered poll, with the requests that were sent before it. */
+  private poll: { id: string; before: Waiting[] } | undefined;
+  private doubtMs = FIRST_DOUBT_MS;
+  private isClosed = false;
 
   constructor(
     private readonly model: AnyModel,
@@ -51,14 +68,12 @@ export class KernelSource implements Source {
   }
 
   request<Name extends RequestName>(name: Name, query: Query<Name>, buffers?: ArrayBuffer[]): Promise<Reply<Name>> {
-    const id = `${this.prefix}-${this.sent++}`;
+    const question = { id: this.newId(), request: name, query };
     return new Promise((resolve, reject) => {
-      this.waiting.set(id, { resolve: resolve as Waiting["resolve"], reject });
+      this.waiting.set(question.id, { question, buffers, resolve: resolve as Waiting["resolve"], reject });
       if (this.kernel.peek() === "absent") return this.disconnect();
       if (this.waiting.size === 1) this.watchForSilence();
-      const question = { id, request: name, query };
-      if (buffers) this.send([question], buffers);
-      else if (this.unsent.push(question) === 1) queueMicrotask(() => this.sendUnsent());
+      this.ask(question, buffers);
     });
   }
 
@@ -69,18 +84,72 @@ export class KernelSource implements Source {
   }
 
   close(): void {
+    this.sendUnsent();
+    this.isClosed = true;
+    clearTimeout(this.nextPoll?.timer);
     clearTimeout(this.silence);
     this.stopWatching();
     this.model.off("msg:custom", this.receive);
   }
 
-  private sendUnsent(): void {
-    while (this.unsent.length > 0) this.send(this.unsent.splice(0, MOST_IN_MESSAGE));
+  private newId(): string {
+    return `${this.prefix}-${this.sent++}`;
   }
 
-  private send(requests: Question[], buffers?: ArrayBuffer[]): void {
+  private ask(question: Question, buffers?: ArrayBuffer[]): void {
+    if (buffers) this.send({ requests: [question] }, buffers);
+    else if (this.unsent.push(question) === 1) queueMicrotask(() => this.sendUnsent());
+    this.pollWithin(this.doubtMs);
+  }
+
+  private pollWithin(ms: number): void {
+    const due = performance.now() + ms;
+    if (this.isClosed || (this.nextPoll && this.nextPoll.due <= due)) return;
+    this.forgetNextPoll();
+    // A hidden page's timers are slowed to one a second, which would stall a kernel that works only when polled.
+    if (ms === 0) this.sendPoll();
+    else this.nextPoll = { due, timer: setTimeout(() => this.sendPoll(), ms) };
+  }
+
+  private forgetNextPoll(): void {
+    clearTimeout(this.nextPoll?.timer);
+    this.nextPoll = undefined;
+  }
+
+  private sendPoll(): void {
+    this.forgetNextPoll();
+    if (this.kernel.peek() === "absent") return;
+    this.sendUnsent();
+    if (this.poll) this.doubtMs *= 2;
+    this.poll = { id: this.newId(), before: [...this.waiting.values()] };
+    this.pollWithin(this.doubtMs);
+    this.send({ poll: this.poll.id });
+  }
+
+  /** Messages keep their order, so what the kernel has neither answered nor in work was lost on one of the ways. */
+  private followPolling({ poll, working, next_poll_ms }: Message): void {
+    this.doubtMs = FIRST_DOUBT_MS;
+    if (this.poll && poll === this.poll.id) {
+      const { before } = this.poll;
+      this.poll = undefined;
+      this.forgetNextPoll();
+      for (const { question, buffers } of before) {
+        if (this.waiting.has(question.id) && !working?.includes(question.id)) this.ask(question, buffers);
+      }
+    }
+    if (next_poll_ms === undefined) return;
+    if (next_poll_ms !== null && !this.poll) this.pollWithin(next_poll_ms);
+    else if (this.poll || this.waiting.size > 0) this.pollWithin(this.doubtMs);
+    else this.forgetNextPoll();
+  }
+
+  private sendUnsent(): void {
+    while (this.unsent.length > 0) this.send({ requests: this.unsent.splice(0, MOST_IN_MESSAGE) });
+  }
+
+  private send(message: { requests: Question[] } | { poll: string }, buffers?: ArrayBuffer[]): void {
     try {
-      this.model.send({ requests }, undefined, buffers);
+      this.model.send(message, undefined, buffers);
     } catch {
       this.disconnect(); // JupyterLab throws once the kernel has died or been shut down
     }
@@ -105,6 +174,7 @@ export class KernelSource implements Source {
     }
     this.watchForSilence();
     if (this.kernel.peek() === "busy") this.kernel.value = "live";
+    this.followPolling(message);
   };
 
   private watchForSilence(): void {

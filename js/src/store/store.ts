@@ -22,16 +22,18 @@ export interface AskOptions {
 }
 
 const MAX_CACHED_REPLIES = 4000;
-const REACTION_TURNS = 50;
 /** The user asks for these overlays, and an overlay has no place of its own for an error. */
 const UNSHOWN_FAILURES = new Set<RequestName>(["trace", "colours"]);
 
 /**
- * Lets whoever waits for a result draw it, and ask for what follows from it. That takes a few promise turns; a timer
- * would fire only after the frame, and so keep the widget loading for one more.
+ * Lets whoever waits for a result draw it, and ask for what follows from it. The frame's callback comes before it is
+ * painted, and the timer serves a hidden page, which has no frames.
  */
-async function afterReactions(): Promise<void> {
-  for (let turn = 0; turn < REACTION_TURNS; turn++) await undefined;
+function afterReactions(): Promise<unknown> {
+  return new Promise((resolve) => {
+    requestAnimationFrame(resolve);
+    setTimeout(resolve);
+  });
 }
 
 /** The state of one view of a widget. */

@@ -7,28 +7,27 @@ export type TraitSignals = { readonly [Name in keyof Traits]: Signal<Traits[Name
 /** One signal per trait, made on first use. Writing to it sets the trait, and it follows the trait. */
 export function bindTraits(model: AnyModel, closed: AbortSignal, isConnected: () => boolean): TraitSignals {
   const signals = new Map<string, Signal<unknown>>();
-  let saving = false;
+  const unsaved = new Map<string, unknown>();
 
   // Traits that change together go in one message, after the requests that the user is waiting for.
-  function saveSoon() {
-    if (saving) return;
-    saving = true;
-    setTimeout(() => {
-      saving = false;
-      if (isConnected()) model.save_changes();
-    });
+  function save() {
+    const changes = [...unsaved];
+    unsaved.clear();
+    for (const [name, value] of changes) model.set(name, value);
+    if (isConnected()) model.save_changes();
   }
 
   function bind(name: string): Signal<unknown> {
     const bound = signal<unknown>(model.get(name));
     const differs = () => bound.peek() !== model.get(name) && !sameJson(bound.peek(), model.get(name));
     const follow = () => {
-      if (differs()) bound.value = model.get(name);
+      // Until a change is sent, the kernel's echo of the one before would undo it.
+      if (!unsaved.has(name) && differs()) bound.value = model.get(name);
     };
     const stopWriting = bound.subscribe((value) => {
-      if (name.startsWith("_") || !differs()) return;
-      model.set(name, value);
-      saveSoon();
+      if (name.startsWith("_") || !(unsaved.has(name) || differs())) return;
+      if (unsaved.size === 0) setTimeout(save);
+      unsaved.set(name, value);
     });
     model.on(`change:${name}`, follow);
     closed.addEventListener("abort", () => {

@@ -1,7 +1,6 @@
 """A model with state, ready to run."""
 
 import inspect
-import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,6 +29,7 @@ from graphwidget.runtime.pruning import GraphElement, Pruned, prune
 from graphwidget.runtime.requirements import RunRequirements, requirements
 from graphwidget.runtime.setup import setup_paths
 from graphwidget.runtime.state import resource_key
+from graphwidget.scheduler import Lock
 
 _MOST_PLANS = 64
 _MOST_VARIABLES_NAMED = 20
@@ -70,7 +70,9 @@ class Runner:
         self._target = target
         self._save_dir = None if save_dir is None else save_dir.absolute()
         self._custom = dict(ops or {})
-        self._lock = threading.RLock()
+        self.lock = Lock()
+        self.resets = 0
+        """Grows before a reset waits for its turn, so that a long run can notice and give up."""
         self._start()
 
     def _start(self) -> None:
@@ -109,7 +111,7 @@ class Runner:
         self, fetches: Sequence[str], feeds: Mapping[str, Any], observers: Sequence[Observer] = (), warn: bool = True
     ) -> list[Array | None]:
         """Pass `warn=False` if you show `uninitialized` yourself."""
-        with self._lock:
+        with self.lock:
             self._check_open()
             results = self._run(fetches, feeds, observers)
             if warn:
@@ -120,7 +122,7 @@ class Runner:
         """A copy of a variable's current value."""
         if name not in self.model.variables:
             raise unknown_name("variable", name, self.model.origin.label, self.model.variables)
-        with self._lock:
+        with self.lock:
             self._check_open()
             variable = self.model.variables[name]
             self._set_up(
@@ -133,12 +135,14 @@ class Runner:
 
     def reset(self) -> None:
         """Returns to the checkpoint, with empty queues and restarted random streams."""
-        with self._lock:
+        self.resets += 1
+        with self.lock:
             self._check_open()
             self._restart()
 
     def close(self) -> None:
-        with self._lock:
+        self.resets += 1
+        with self.lock:
             self._restart()
             self.closed = True
 

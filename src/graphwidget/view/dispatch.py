@@ -1,20 +1,15 @@
-"""Gives each request from the browser one reply."""
+"""Answers the browser's messages. All that it sends goes from the thread that received one."""
 
-import math
-import threading
-import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from graphwidget.courtesy import giving_way, right_of_way
 from graphwidget.errors import GraphError
+from graphwidget.scheduler import Lock, Urgency
 from graphwidget.view.protocol import all_requests
 from graphwidget.view.view import View
 
-_WORKERS = 2
-_GATHERING_SECONDS = 0.025
+_MOST_REPLIES_KEPT = 100
 
 
 def outcome_of(view: View, name: str, query: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,88 +25,76 @@ def outcome_of(view: View, name: str, query: Mapping[str, Any]) -> dict[str, Any
         return {"error": summary, "traceback": traceback.format_exc()}
 
 
-class _Outbox:
-    """Gathers replies into few messages, since a host drops those past 1,000 a second."""
+class Dispatcher:
+    """The browser sends a list of "requests", or a "poll" for what was not ready, and hears when to poll next.
+
+    The answer to a poll lists the requests still in work, so the browser can tell which were lost, and send them again.
+    """
 
     def __init__(self, send: Callable[[dict[str, Any]], None]) -> None:
         self._send = send
-        self._lock = threading.RLock()
-        self._replies: list[dict[str, Any]] = []
-        self._timer: threading.Timer | None = None
-        self._last_sent = -math.inf
-
-    def add(self, reply: dict[str, Any], *, more_follow: bool) -> None:
-        with self._lock:
-            self._replies.append(reply)
-            if not more_follow and time.monotonic() - self._last_sent > _GATHERING_SECONDS:
-                self.flush()
-            elif self._timer is None:
-                self._timer = threading.Timer(_GATHERING_SECONDS, self.flush)
-                self._timer.daemon = True
-                self._timer.start()
-
-    def flush(self, *last: dict[str, Any]) -> None:
-        with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            replies, self._replies, self._timer = [*self._replies, *last], [], None
-            if replies:
-                self._last_sent = time.monotonic()
-                self._send({"replies": replies})
-
-
-class Dispatcher:
-    def __init__(self, send: Callable[[dict[str, Any]], None]) -> None:
-        self._outbox = _Outbox(send)
-        self._worker = ThreadPoolExecutor(_WORKERS, "graphwidget request")
-        self._unfinished: set[Future[None]] = set()
-        self._last_active = -math.inf
-
-    @property
-    def idle_seconds(self) -> float:
-        """How long it is since the browser last waited for a reply."""
-        return 0 if self._unfinished else time.monotonic() - self._last_active
+        self._lock = Lock()
+        self._working: set[str] = set()
+        self._unsent: list[dict[str, Any]] = []
+        self._recent: dict[str, dict[str, Any]] = {}
+        """A request whose reply was lost must not take effect twice."""
 
     def receive(self, view: View, message: Any, buffers: Sequence[Any] = ()) -> None:
-        """A message has a list of "requests". One that comes with buffers has only one."""
-        listed = message.get("requests") if isinstance(message, dict) else None
+        """A message with buffers has only one request."""
+        listed = message.get("requests", []) if isinstance(message, dict) else None
         if not isinstance(listed, list):
             return
-        self._last_active = time.monotonic()
+        scheduler, slow = view.scheduler, []
         binary = {"buffers": [bytes(buffer) for buffer in buffers]} if buffers else {}
-        asked = [
-            (each.get("id"), str(each.get("request")), each["query"] | binary)
-            for each in listed
-            if isinstance(each, dict) and isinstance(each.get("query"), dict)
-        ]
-        quick = [each for each in asked if not _is_slow(each[1])]
-        for position, each in enumerate(quick, 1):
-            with right_of_way.taken():
-                reply = self._reply(view, *each)
-            if position < len(quick):
-                self._outbox.add(reply, more_follow=True)
-            else:
-                self._outbox.flush(reply)
-        for each in asked:
-            if _is_slow(each[1]):
-                future = self._worker.submit(self._answer_slowly, view, *each)
-                self._unfinished.add(future)
-                future.add_done_callback(self._unfinished.discard)
+        with scheduler.serving():
+            for each in listed:
+                if isinstance(each, dict) and isinstance(each.get("query"), dict) and self._is_new(str(each.get("id"))):
+                    name = str(each.get("request"))
+                    answering = self._answer(view, each.get("id"), name, each["query"] | binary)
+                    if name in all_requests() and all_requests()[name].slow:
+                        slow.append(answering)
+                    else:
+                        next(answering, None)
+            if slow and self._unsent:
+                self._flush(view)
+        scheduler.advance([scheduler.submit(Urgency.ANSWER, answering) for answering in slow])
+        self._flush(view, message.get("poll"))
 
-    def _answer_slowly(self, view: View, request_id: Any, name: str, query: Mapping[str, Any]) -> None:
-        with giving_way():
-            right_of_way.wait()
-            reply = self._reply(view, request_id, name, query)
-        self._outbox.add(reply, more_follow=False)
+    def invite_poll(self, view: View) -> None:
+        """For work that no request started."""
+        if (seconds := view.scheduler.seconds_to_next_poll) is not None:
+            self._send({"next_poll_ms": 1000 * seconds})
 
-    def _reply(self, view: View, request_id: Any, name: str, query: Mapping[str, Any]) -> dict[str, Any]:
-        outcome = outcome_of(view, name, query)
-        self._last_active = time.monotonic()
-        return {"id": request_id, **outcome}
+    def _is_new(self, key: str) -> bool:
+        with self._lock:
+            if key in self._recent:
+                self._unsent.append(self._recent[key])
+            elif key not in self._working:
+                self._working.add(key)
+                return True
+            return False
 
-    def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+    def _answer(self, view: View, request_id: Any, name: str, query: Mapping[str, Any]) -> Iterator[None]:
+        try:
+            reply = {"id": request_id, **outcome_of(view, name, query)}
+        except KeyboardInterrupt:
+            reply = {"id": request_id, "error": "The kernel was interrupted."}
+        view.scheduler.note_request()
+        with self._lock:
+            self._working.discard(str(request_id))
+            self._unsent.append(reply)
+            self._recent[str(request_id)] = reply
+            if len(self._recent) > _MOST_REPLIES_KEPT:
+                del self._recent[next(iter(self._recent))]
+        yield from ()
 
-
-def _is_slow(name: str) -> bool:
-    return name in all_requests() and all_requests()[name].slow
+    def _flush(self, view: View, poll: Any = None) -> None:
+        with self._lock:
+            replies, self._unsent, working = self._unsent, [], list(self._working)
+        # Python has a run's results before the browser shows them.
+        view.scheduler.collect()
+        seconds = view.scheduler.seconds_to_next_poll
+        if seconds is None and working:  # it ended just now
+            seconds = 0
+        polled = {} if poll is None else {"poll": poll, "working": working}
+        self._send({"replies": replies, "next_poll_ms": None if seconds is None else 1000 * seconds, **polled})

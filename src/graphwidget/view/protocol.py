@@ -32,7 +32,7 @@ EVENTS: dict[str, type] = {}
 def request(name: str, *, slow: bool = False) -> Callable[[Handler], Handler]:
     """Registers `handler(view, query)`. A query that came with binary buffers has them under "buffers".
 
-    A slow request is answered on a worker thread, so that it never holds up opening a scope.
+    A slow request is left to the scheduler, so that it never holds up opening a scope. It must send nothing itself.
     """
 
     def register(handler: Handler) -> Handler:

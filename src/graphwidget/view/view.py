@@ -1,11 +1,11 @@
 """The kernel's side of one widget."""
 
 from collections.abc import Callable, Mapping
-from threading import RLock
 from typing import Any, Protocol, TypeVar
 
 from graphwidget.engines.runner import Runner
 from graphwidget.model.model import Model
+from graphwidget.scheduler import Lock, Scheduler
 
 T = TypeVar("T")
 
@@ -17,6 +17,9 @@ class Host(Protocol):
     def runner(self) -> Runner: ...
 
     @property
+    def scheduler(self) -> Scheduler: ...
+
+    @property
     def feeds(self) -> Mapping[str, Any]:
         """By tensor name, with the port."""
 
@@ -25,10 +28,13 @@ class Host(Protocol):
         """The notebook's variables."""
 
     def publish(self, **values: Mapping[str, Any]) -> None:
-        """Hands `feeds` or `results` to Python. May be called from any thread."""
+        """Hands `feeds` or `results` to Python."""
 
     def emit(self, event: str, payload: Mapping[str, Any]) -> None:
-        """May be called from any thread."""
+        """Tells every view of the widget."""
+
+    def run_changed(self) -> None:
+        """Hears that a run has ended or been forgotten."""
 
     def show(self, model: Model, *, same_graph: bool) -> None:
         """Swaps the model. `same_graph` keeps the session and what is open, as when a dimension is pinned."""
@@ -48,7 +54,11 @@ class View:
         self.changes: Mapping[str, str] = {}
         """For a diff: "added", "removed", "changed" or "rewired", by node name."""
         self._parts: dict[object, Any] = {}
-        self._lock = RLock()
+        self._lock = Lock()
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return self.host.scheduler
 
     def part(self, create: "Callable[[View], T]") -> T:
         """State that a group of requests keeps, made on first use. If it has a `close`, that is called at the end."""

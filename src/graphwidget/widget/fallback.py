@@ -79,6 +79,7 @@ class StaticFallback:
         self._publish()
 
     def replace(self, png: bytes, caption: str) -> None:
+        """It shows from the next `update`."""
         encoded = base64.b64encode(_with_palette(png)).decode()
         image = f'<img alt="{escape(caption)}" style="max-width:100%" src="data:image/png;base64,{encoded}">'
         # A PDF takes the PNG, and a web page the HTML.
@@ -87,6 +88,8 @@ class StaticFallback:
             "text/html": f'<div class="{self.css_class}">{image}</div>',
             "image/png": encoded,
         }
+
+    def update(self) -> None:
         self._publish(update=True)
 
     def _publish(self, **options: Any) -> None:

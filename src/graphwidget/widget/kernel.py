@@ -14,6 +14,13 @@ def current_shell() -> Any:
     return get_ipython()
 
 
+def current_cell() -> str | None:
+    """The running cell's id, where the front end gives one."""
+    metadata = _current_request().get("metadata") or {}
+    cell: str | None = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
+    return cell
+
+
 def current_audience() -> Audience:
     shell = current_shell()
     if getattr(shell, "kernel", None) is None:
@@ -22,5 +29,8 @@ def current_audience() -> Audience:
     if "VOILA_KERNEL_ID" in os.environ:
         return "app"
     # Whoever runs a notebook unattended tells the kernel that nobody can answer `input()`.
-    request = getattr(shell, "parent_header", None) or {}
-    return "batch" if request.get("content", {}).get("allow_stdin") is False else "notebook"
+    return "batch" if _current_request().get("content", {}).get("allow_stdin") is False else "notebook"
+
+
+def _current_request() -> dict[str, Any]:
+    return getattr(current_shell(), "parent_header", None) or {}

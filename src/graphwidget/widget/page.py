@@ -10,11 +10,12 @@ from typing import Any
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.atomic import atomic_file
+from graphwidget.scheduler import finish
 from graphwidget.view.settings import Packed
-from graphwidget.view.snapshot.keeper import Subject
 from graphwidget.view.snapshot.last_run import ended_job
 from graphwidget.view.snapshot.names import node_total
 from graphwidget.view.snapshot.recorder import RECORDED_COLOURINGS, Recorder
+from graphwidget.view.snapshot.updater import Subject
 from graphwidget.widget.bundle import static_file
 
 MOST_EXPORTED_NODES = 30_000
@@ -44,10 +45,10 @@ def write_page(path: Any, subject: Subject, traits: Mapping[str, Any], *, weight
 def _snapshot(subject: Subject, weights: bool) -> dict[str, Packed]:
     recorder = Recorder(subject.view, weights=weights)
     parts = {
-        "_snapshot_scopes": recorder.scopes(),
-        "_snapshot_details": recorder.details(),
-        "_snapshot_latest": recorder.latest(
-            subject.options, RECORDED_COLOURINGS, ended_job(subject.view), _MOST_RUN_BYTES
+        "_snapshot_scopes": finish(recorder.scopes()),
+        "_snapshot_details": finish(recorder.details()),
+        "_snapshot_latest": finish(
+            recorder.latest(subject.options, RECORDED_COLOURINGS, ended_job(subject.view), _MOST_RUN_BYTES)
         ),
     }
     return {trait: {"generation": subject.generation, "data": data} for trait, data in parts.items()}

@@ -13,18 +13,11 @@ from graphwidget.view.picture.messages import Options
 from graphwidget.view.picture.start import check_node, check_scope
 from graphwidget.view.settings import Colouring, Direction, Tab
 from graphwidget.view.view import View
+from graphwidget.widget.host import WidgetHost
+from graphwidget.widget.unofficial import ArrayDict
 
 DEFAULT_HEIGHT = 560
 _MIN_HEIGHT, _MAX_HEIGHT = 100, 20_000
-
-
-class _Arrays(traitlets.Dict):
-    """Tells observers of every assignment, because arrays cannot be compared as traitlets would."""
-
-    def set(self, obj: Any, value: Any) -> None:
-        old, new = obj._trait_values.get(self.name, {}), self._validate(obj, value)
-        obj._trait_values[self.name] = new
-        obj._notify_trait(self.name, old, new)
 
 
 class GraphTraits(anywidget.AnyWidget):
@@ -40,8 +33,8 @@ class GraphTraits(anywidget.AnyWidget):
     color_by = traitlets.Enum(get_args(Colouring), "family").tag(sync=True)
     highlighted = traitlets.Any([]).tag(sync=True)
     notes = traitlets.Dict(value_trait=traitlets.Unicode()).tag(sync=True)
-    feeds = _Arrays()
-    results = _Arrays()
+    feeds = ArrayDict()
+    results = ArrayDict()
     _start = traitlets.Dict().tag(sync=True)
     _snapshot_scopes = traitlets.Any(None).tag(sync=True)
     _snapshot_details = traitlets.Any(None).tag(sync=True)
@@ -49,16 +42,20 @@ class GraphTraits(anywidget.AnyWidget):
     _too_large = traitlets.Bool(False).tag(sync=True)
     _still_class = traitlets.Unicode("").tag(sync=True)
 
-    _open_view: View | None = None
+    _open_host: WidgetHost | None = None
+
+    @property
+    def _host(self) -> WidgetHost:
+        if self._open_host is None:
+            raise GraphError("This widget is closed, and has let go of its graph. Make a new GraphWidget.")
+        return self._open_host
 
     @property
     def _view(self) -> View:
-        if self._open_view is None:
-            raise GraphError("This widget is closed, and has let go of its graph. Make a new GraphWidget.")
-        return self._open_view
+        return self._host.view
 
     def _options(self) -> Options:
-        return {"roles": [role for role in ROLES if role in self.roles], "aside": self.aside, "fold": self.fold}
+        return self._host.options
 
     @traitlets.validate("height")
     def _check_height(self, proposal: Any) -> int:

@@ -6,6 +6,8 @@ import type { Store } from "../../store/store";
 
 /** A short run counts as pending work. A long one does not, as the widget stays usable meanwhile. */
 const PENDING_MS = 1500;
+const FIRST_PROGRESS_MS = 2;
+const MOST_PROGRESS_MS = 100;
 
 /** The Run tab's state, and what it draws over the picture. It outlives the tab. */
 export class Runs {
@@ -24,21 +26,22 @@ export class Runs {
   readonly step = signal<number | null>(null);
   readonly ended = computed(() => (this.status.value?.state === "running" ? null : this.status.value));
   private readonly endedRun = computed(() => this.ended.value?.run ?? null);
-  private onEnd: (() => void) | undefined;
+  private watched: Promise<void> | undefined;
+  /** Grows whenever the kernel forgets its run, so that a status from before is known to be stale. */
+  private epoch = 0;
+  private startedHere: number | undefined;
 
   constructor(private readonly store: Store) {
     const graph = computed(() => store.traits._start.value.graph);
     const stops = [
       store.source.listen("run", (status) => this.follow(status)),
       store.source.listen("reset", () => this.forget()),
+      store.source.listen("observer_failed", ({ text }) => (this.error.value = text)),
       store.source.listen("feeds", ({ names }) => this.release(names)),
       graph.subscribe(() => {
         this.forget();
         this.release([...Object.keys(this.texts.peek()), ...this.cuts.peek()]);
-        store.ask("last_run", {}, { fresh: true, quiet: true }).then(
-          ({ status }) => status && this.follow(status),
-          () => {},
-        );
+        this.refresh().catch(() => {});
       }),
       effect(() => this.markPlan()),
       effect(() => this.markRun()),
@@ -62,14 +65,10 @@ export class Runs {
     try {
       const { status, refusals } = await this.store.ask("start_run", query, { fresh: true });
       this.verdicts.value = { ...this.verdicts.peek(), ...refusals };
-      if (status) this.follow(status);
-      if (this.status.peek()?.state !== "running") return;
-      await this.store.whileBusy(
-        new Promise<void>((resolve) => {
-          this.onEnd = resolve;
-          setTimeout(resolve, PENDING_MS);
-        }),
-      );
+      if (!status) return;
+      this.startedHere = status.run;
+      this.follow(status);
+      await this.store.whileBusy(Promise.race([this.watched, pause(PENDING_MS)]));
     } catch (error) {
       this.error.value = messageOf(error);
     }
@@ -77,6 +76,12 @@ export class Runs {
 
   send(name: "cancel_run" | "reset_session"): void {
     this.store.ask(name, {}, { fresh: true }).catch((error) => (this.error.value = messageOf(error)));
+  }
+
+  /** A run ends with the view that started it, as when its cell is run again. Nobody could cancel it later. */
+  abandon(): void {
+    const status = this.status.peek();
+    if (status?.state === "running" && status.run === this.startedHere) this.send("cancel_run");
   }
 
   async drop(name: string): Promise<void> {
@@ -92,10 +97,28 @@ export class Runs {
       if (status.run !== known?.run) this.step.value = null;
       this.status.value = status;
     });
-    if (status.state !== "running") this.onEnd?.();
+    if (status.state === "running") this.watched ??= this.watch().finally(() => (this.watched = undefined));
+  }
+
+  private async refresh(): Promise<void> {
+    const { epoch } = this;
+    const { status } = await this.store.ask("last_run", {}, { fresh: true, quiet: true });
+    if (epoch !== this.epoch) return;
+    if (status) this.follow(status);
+    else if (this.status.peek()) this.forget();
+  }
+
+  private async watch(): Promise<void> {
+    for (let ms = FIRST_PROGRESS_MS; this.status.peek()?.state === "running"; ms = Math.min(2 * ms, MOST_PROGRESS_MS)) {
+      await pause(ms);
+      if (this.store.closed.aborted) return;
+      if (this.store.source.kernel.peek() === "absent") this.forget();
+      await this.refresh().catch(() => {});
+    }
   }
 
   private forget(): void {
+    this.epoch++;
     batch(() => {
       this.status.value = null;
       this.step.value = null;
@@ -161,6 +184,10 @@ export class Runs {
     if (failure?.path) pins.push({ path: failure.path, tone: "error", badge: "failed" });
     this.store.overlays.pin("failure", pins);
   }
+}
+
+function pause(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
 export function duration(seconds: number): string {

@@ -6,11 +6,11 @@ from graphwidget.analysis.problems.problem import Finding, Problem
 from graphwidget.analysis.problems.signatures import SignatureChecks
 from graphwidget.analysis.problems.weights import variable_findings
 from graphwidget.analysis.problems.wiring import flagged_nodes, wiring_of
-from graphwidget.courtesy import right_of_way
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.paths import first_call_sites
+from graphwidget.scheduler import checkpoint
 
 
 def node_problems(model: Model, body: Body, node: int) -> list[Problem]:
@@ -42,7 +42,7 @@ def _findings(model: Model, body: Body) -> Iterator[tuple[str, Finding]]:
     miswired = (flagged_nodes(model, body) | wiring.renamed).tolist()
     doubtful = checks.doubtful_inputs().tolist()
     for node in range(body.ghosts.start):
-        right_of_way.wait()
+        checkpoint()
         if miswired[node]:
             yield from ((body.names[node], finding) for finding in wiring.findings(node))
         for finding in checks.findings(node, check_inputs=doubtful[node]):

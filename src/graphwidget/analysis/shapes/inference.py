@@ -1,7 +1,6 @@
 """Works out what is known about a tensor from its ancestors alone, and remembers it."""
 
 import heapq
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +8,6 @@ from graphwidget.analysis.shapes.calls import Calls, argument
 from graphwidget.analysis.shapes.frames import Frame, Steps, pending_ancestors
 from graphwidget.analysis.shapes.knowledge import UNKNOWN, common, compatible, filled_in, fingerprint
 from graphwidget.analysis.shapes.rules import infer_node
-from graphwidget.courtesy import right_of_way
 from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT, split_port
 from graphwidget.model.edges import Endpoint
@@ -17,6 +15,7 @@ from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.shapes import Known
+from graphwidget.scheduler import Lock, checkpoint
 
 _FORWARDING_OPS = kinds.ENTER | kinds.EXIT | kinds.NEXT_ITERATION | kinds.RESULT
 
@@ -28,7 +27,7 @@ class Inference:
         self._batch = batch
         self._calls = Calls(model)
         self._main = Frame(model.body, (), model.pinned_shapes)
-        self._lock = threading.RLock()
+        self._lock = Lock()
 
     def frame(self, instance: BodyInstance, nodes: Iterable[int] = ()) -> Frame:
         """The frame of an instance, with those nodes inferred."""
@@ -95,7 +94,7 @@ class Inference:
         frame.outputs.update(draft.outputs)
 
     def _infer(self, frame: Frame, node: int, sources: list[Endpoint]) -> Steps[list[Known]]:
-        right_of_way.wait()
+        checkpoint()
         body, op = frame.body, frame.body.ops[node]
         inputs = [frame.known(source) for source in sources]
         if op in self._calls.ops:

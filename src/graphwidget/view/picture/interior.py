@@ -1,8 +1,5 @@
 """The inside of one box: its children and the edges between them. Each is worked out when it is first opened."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -132,19 +129,6 @@ def _through(crossing: Crossing, source: int, target: int) -> list[Link]:
     ]
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Boxes form no cycles, and the collector's passes over a large scope's grow faster than the scope does."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_uncollected()
 def _arrange(contents: Contents) -> list[Box]:
     filtered, box, wires = contents.filtered, contents.box, contents.inner
     fold = filtered.options["fold"]

@@ -1,11 +1,11 @@
 """The tree of interiors for one set of view options, and the way down it to any node or scope."""
 
 import json
-from threading import RLock
 
 from graphwidget.errors import UnknownNameError
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, find_node, split_path, uncalled_instance
+from graphwidget.scheduler import Lock
 from graphwidget.view.picture.boxes import Box, anchor_of
 from graphwidget.view.picture.calls import function_contents, whole_filtered
 from graphwidget.view.picture.filtered import FilteredBody, is_within
@@ -23,7 +23,7 @@ class Picture:
     def __init__(self, model: Model, options: Options) -> None:
         self._model = model
         self._options = options
-        self._lock = RLock()
+        self._lock = Lock()
         self._interiors: dict[str, BoxInterior] = {}
         self._closed: dict[str, tuple[BoxInterior, int]] = {}
         self.top = self._keep("", BoxInterior(whole_filtered(FilteredBody(model, BodyInstance(model.body), options))))
@@ -132,7 +132,7 @@ class Pictures:
 
     def __init__(self, view: View) -> None:
         self._model = view.model
-        self._lock = RLock()
+        self._lock = Lock()
         self._recent: dict[str, Picture] = {}
 
     def get(self, options: Options) -> Picture:

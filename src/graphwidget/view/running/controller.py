@@ -1,7 +1,9 @@
 """The state of a widget's Run tab."""
 
-from threading import RLock
+from collections.abc import Callable, Mapping
 
+from graphwidget.model.dtypes import Array
+from graphwidget.scheduler import Urgency
 from graphwidget.view.running.fields import Sources
 from graphwidget.view.running.job import Job
 from graphwidget.view.running.messages import PlanQuery
@@ -12,10 +14,10 @@ from graphwidget.view.view import View
 class RunController:
     def __init__(self, view: View) -> None:
         self._view = view
-        self.lock = RLock()
         self.job: Job | None = None
         self.run_count = 0
         self.uploads: dict[str, bytes] = {}
+        self._published: object = None
         self._last_plan: tuple[object, Plan] | None = None
 
     @property
@@ -27,11 +29,30 @@ class RunController:
         view = self._view
         fed = [*view.host.feeds, *query["fed"]]
         key = (query["node"], sorted(fed), also, view.model, self.run_count, self.job and self.job.state)
-        with self.lock:
-            if self._last_plan is None or self._last_plan[0] != key:
-                self._last_plan = key, make_plan(view, query["node"], fed, also)
-            return self._last_plan[1]
+        last = self._last_plan
+        if last is None or last[0] != key:
+            last = self._last_plan = key, make_plan(view, query["node"], fed, also)
+        return last[1]
 
-    def close(self) -> None:
+    def start(self, job: Job, feeds: Callable[[], Mapping[str, Array]]) -> None:
+        self.job, self.run_count, scheduler = job, job.number, self._view.scheduler
+        scheduler.submit(Urgency.RUN, job.rounds(feeds, lambda: scheduler.deliver("results", self.publish_results)))
+
+    def publish_results(self) -> None:
+        """Always those of the current job, so one that was reset or replaced cannot show its own."""
+        job, host = self.job, self._view.host
+        if job is None:
+            return
+        if job.results and job.results is not self._published:
+            self._published = job.results
+            host.publish(results=job.results)
+        if job.state != "running":
+            host.run_changed()
+
+    def cancel(self) -> None:
         if self.job:
             self.job.cancel()
+
+    def close(self) -> None:
+        self.cancel()
+        self.job = None

@@ -1,21 +1,19 @@
-"""A run from the widget: a worker thread that reports its progress, and can be cancelled."""
+"""A run from the widget. It takes one step for each round, and can be cancelled between any two ops."""
 
 import math
-import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, TypedDict
 
-from graphwidget.courtesy import giving_way
 from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.paths import find_node
 from graphwidget.runtime.observer import Cancelled, Observer, Step
+from graphwidget.scheduler import checkpoint
 from graphwidget.view.protocol import event
 from graphwidget.view.running.recording import NanFinder, Recording
 
-_REPORT_SECONDS = 0.1
 _MOST_CURVE_POINTS = 300
 _MOST_VARIABLES_NAMED = 12
 
@@ -76,18 +74,13 @@ class Job:
         self._curve_stride = 1
         self._failure: RunFault | None = None
         self._nan_finder = NanFinder()
-        self._cancelled = threading.Event()
-        self._started = self._reported = time.perf_counter()
+        self._is_cancelled = False
+        self._resets = runner.resets
+        self._started = time.perf_counter()
         self._seconds = 0.0
 
-    def start(self, feeds: Callable[[], Mapping[str, Array]], report: Callable[[], None]) -> None:
-        """`feeds` is asked before each round, so a slider can steer a training run."""
-        threading.Thread(
-            target=giving_way()(self._work), args=(feeds, report), name="graphwidget run", daemon=True
-        ).start()
-
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._is_cancelled = True
 
     def status(self) -> RunStatus:
         initialized, nan = self._runner.uninitialized, self._nan_finder
@@ -100,7 +93,7 @@ class Job:
             "rounds": self._rounds,
             "rounds_done": self._rounds_done,
             "progress": min(1, (self._rounds_done + within_round) / self._rounds),
-            "seconds": self._seconds,
+            "seconds": time.perf_counter() - self._started if self.state == "running" else self._seconds,
             "step_count": self.recording.step_count,
             "steps_kept": len(self.recording.steps),
             "plot": self._fetches[-1] if self._curve else None,
@@ -111,39 +104,44 @@ class Job:
             "initialized_count": len(initialized),
         }
 
-    def _work(self, feeds: Callable[[], Mapping[str, Array]], report: Callable[[], None]) -> None:
-        def pace(_step: Step | None = None) -> None:
-            if self._cancelled.is_set():
-                raise Cancelled("The run was cancelled.")
-            self._steps_done += 1
-            if (now := time.perf_counter()) - self._reported > _REPORT_SECONDS:
-                self._reported, self._seconds = now, now - self._started
-                report()
-
+    def rounds(self, feeds: Callable[[], Mapping[str, Array]], report: Callable[[], None]) -> Iterator[None]:
+        """`feeds` is asked before each round, so a slider can steer a training run. `report` hears of each result."""
         outcome: JobState = "failed"
         try:
-            for _ in range(self._rounds):
-                pace()
-                self._run_round(feeds(), pace)
+            while True:
+                self._run_round(feeds())
+                report()
+                if self._rounds_done == self._rounds:
+                    break
+                yield
             outcome = "done"
-        except Cancelled:
+        except (Cancelled, KeyboardInterrupt):
             outcome = "cancelled"
         except GraphError as error:
             self._failure = {"path": error.node if isinstance(error, RunError) else None, "text": str(error)}
         except Exception as error:  # nothing else would tell the user
             self._failure = {"path": None, "text": f"The run failed with {type(error).__name__}: {error}"}
-        self._seconds = time.perf_counter() - self._started
-        self.state = outcome
+        finally:
+            self._seconds = time.perf_counter() - self._started
+            self.state = outcome
         report()
 
-    def _run_round(self, feeds: Mapping[str, Array], pace: Observer) -> None:
+    def _pace(self, _step: Step | None = None) -> None:
+        if self._is_cancelled or self._runner.resets != self._resets:
+            raise Cancelled("The run was cancelled.")
+        self._steps_done += 1
+        checkpoint()
+
+    def _run_round(self, feeds: Mapping[str, Array]) -> None:
         is_last = self._rounds_done == self._rounds - 1
         for name, value in feeds.items():
             self._nan_finder.check_feed(name, value)
             if is_last:
                 self._keep(name, value)
-        observers: list[Observer] = [pace, self._nan_finder, self.recording] if is_last else [pace, self._nan_finder]
-        values = self._runner.run(self._fetches, feeds, observers, warn=False)
+        observers: list[Observer] = [self._pace, self._nan_finder, *([self.recording] if is_last else [])]
+        with self._runner.lock:  # no reset may come between the check and the first op
+            self._pace()
+            values = self._runner.run(self._fetches, feeds, observers, warn=False)
         self.results = dict(zip(self._fetches, values, strict=True))
         self._rounds_done, self._steps_done = self._rounds_done + 1, 0
         if self._rounds > 1:

@@ -83,3 +83,8 @@ class FeedsChanged(TypedDict):
 @event("reset")
 class SessionReset(TypedDict):
     pass
+
+
+@event("observer_failed")
+class ObserverFailed(TypedDict):
+    text: str

@@ -1,34 +1,32 @@
 """Walks a whole picture: its scopes, and where each node is drawn."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from graphwidget.model.paths import BodyInstance
+from graphwidget.scheduler import checkpoint
 from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.messages import Hidden, Location, Options
 from graphwidget.view.picture.picture import Picture
 from graphwidget.view.snapshot.messages import PictureIndex
 
-GraphElement = Location | Hidden | None
+Whereabouts = Location | Hidden | None
 
 
-class Tour:
+class PictureWalk:
     """The scopes of one picture that lie in the covered instances, each with the scopes around it."""
 
-    def __init__(
-        self, picture: Picture, options: Options, instances: list[BodyInstance], pace: Callable[[], None]
-    ) -> None:
+    def __init__(self, picture: Picture, options: Options, instances: list[BodyInstance]) -> None:
         self.options = options
         self.paths = [instance.prefix.removesuffix("/") for instance in instances if instance.caller is None]
         self._picture = picture
         self._instances = instances
-        self._pace = pace
         self._filtered: dict[str, FilteredBody] = {}
-        self._scopes: dict[str, GraphElement] = {}
+        self._scopes: dict[str, Whereabouts] = {}
         self._drawn: dict[tuple[str, int], Location] = {}
         self._around: dict[str, list[str]] = {path: [] for path in self.paths}
         self._covered = {instance.prefix for instance in instances}
         for path in self.paths:
-            pace()
+            checkpoint()
             self.paths += self._visit(path)
 
     def _visit(self, path: str) -> Iterator[str]:
@@ -50,18 +48,18 @@ class Tour:
 
     def index(self, other_scopes: Iterable[str]) -> PictureIndex:
         """`other_scopes` are paths that can be asked about although this picture may not draw them."""
-        elements: list[GraphElement] = []
+        found: list[Whereabouts] = []
         positions: dict[str, int] = {}
 
-        def position(element: GraphElement) -> int:
-            self._pace()
-            if (key := repr(element)) not in positions:
-                positions[key] = len(elements)
-                elements.append(element)
+        def position(where: Whereabouts) -> int:
+            checkpoint()
+            if (key := repr(where)) not in positions:
+                positions[key] = len(found)
+                found.append(where)
             return positions[key]
 
         nodes = [
-            position(self._node_element(instance, node))
+            position(self._whereabouts(instance, node))
             for instance in self._instances
             for node in range(len(instance.body))
         ]
@@ -69,9 +67,9 @@ class Tour:
             (path, position(self._scopes.get(path) or self._picture.locate_scope(path)))
             for path in dict.fromkeys([*self._scopes, *self.paths[1:], *other_scopes])
         ]
-        return {"options": self.options, "spots": elements, "nodes": nodes, "scopes": scopes}
+        return {"options": self.options, "spots": found, "nodes": nodes, "scopes": scopes}
 
-    def _node_element(self, instance: BodyInstance, node: int) -> GraphElement:
+    def _whereabouts(self, instance: BodyInstance, node: int) -> Whereabouts:
         filtered = self._filtered.get(instance.prefix)
         known = filtered and (
             filtered.why_hidden(node) or self._drawn.get((instance.prefix, int(filtered.owner[node])))

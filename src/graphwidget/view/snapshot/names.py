@@ -1,6 +1,5 @@
 """Which nodes a snapshot covers, and the index in which the front end searches them."""
 
-from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +7,7 @@ from graphwidget.analysis.roles import ROLES, Role, node_roles
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, first_instances
+from graphwidget.scheduler import checkpoint
 from graphwidget.view.snapshot.messages import InstanceIndex, NameIndex
 
 MOST_REPEATED_NODES = 3000
@@ -58,17 +58,15 @@ class _AttrTable:
         return found
 
 
-def name_index(model: Model, instances: list[BodyInstance], pace: Callable[[], None]) -> NameIndex:
+def name_index(model: Model, instances: list[BodyInstance]) -> NameIndex:
     searched, table = {instance.prefix for instance in first_instances(model)}, _AttrTable()
     indexes = [
-        _instance_index(model, instance, table if instance.prefix in searched else None, pace) for instance in instances
+        _instance_index(model, instance, table if instance.prefix in searched else None) for instance in instances
     ]
     return {"places": indexes, "attrs": table.rows, "roles": present_roles(model)}
 
 
-def _instance_index(
-    model: Model, instance: BodyInstance, table: _AttrTable | None, pace: Callable[[], None]
-) -> InstanceIndex:
+def _instance_index(model: Model, instance: BodyInstance, table: _AttrTable | None) -> InstanceIndex:
     body = instance.body
     index: InstanceIndex = {
         "prefix": instance.prefix,
@@ -81,7 +79,7 @@ def _instance_index(
         "attrs": [],
     }
     for node in range(len(body)):
-        pace()
+        checkpoint()
         index["output_counts"].append(len(body.output_dtypes(node)))
         index["devices"].append(body.node_def(node).device)
         index["attrs"].append(table.positions(body, node) if table else [])
