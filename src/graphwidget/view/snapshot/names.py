@@ -1,6 +1,5 @@
 """Which nodes a snapshot covers, and the index in which the front end searches them."""
 
-
 import numpy as np
 
 from graphwidget.analysis.roles import ROLES, Role, node_roles
