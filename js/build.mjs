@@ -3,14 +3,15 @@ import { build } from "esbuild";
 // The bundle is sent and saved once per widget.
 const MAX_BYTES = 300_000;
 
-const styles = await build({ entryPoints: ["src/styles/index.css"], bundle: true, minify: true, write: false });
+// The oldest browsers that docs/sharing.md promises. esbuild lowers syntax and adds CSS prefixes for them.
+const shared = { bundle: true, minify: true, target: ["chrome111", "firefox121", "safari16.4"] };
+
+const styles = await build({ ...shared, entryPoints: ["src/styles/index.css"], write: false });
 const { metafile } = await build({
+  ...shared,
   entryPoints: ["src/widget.tsx"],
   outfile: "../src/graphwidget/static/widget.js",
-  bundle: true,
-  minify: true,
   format: "esm",
-  target: "es2022",
   metafile: true,
   // The styles travel inside the widget's element, so they also reach a shadow root.
   define: { STYLES: JSON.stringify(styles.outputFiles[0].text) },

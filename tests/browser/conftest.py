@@ -10,13 +10,19 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def shared_notebook(browser, tmp_path_factory):
+def lab_server(tmp_path_factory):
+    """The address and the folder of the one server that has both JupyterLab and Notebook 7."""
     folder = tmp_path_factory.mktemp("lab")
     with jupyter_server(folder) as address:
-        notebook = Notebook(offline_page(browser), address, folder)
-        notebook.run("import numpy as np\nimport graphwidget as gw")
-        yield notebook
-        notebook.page.context.close()
+        yield address, folder
+
+
+@pytest.fixture(scope="session")
+def shared_notebook(browser, lab_server):
+    notebook = Notebook(offline_page(browser), *lab_server)
+    notebook.run("import numpy as np\nimport graphwidget as gw")
+    yield notebook
+    notebook.page.context.close()
 
 
 @pytest.fixture

@@ -55,6 +55,8 @@ export function App() {
       data-state={state}
       data-theme={useHostTheme()}
       data-lm-suppress-shortcuts="true"
+      // Else a click on a button in Safari, or on plain text anywhere, focuses the host's cell, and X cuts it.
+      tabIndex={-1}
       onKeyDown={keepFromHost}
       style={style}
     >

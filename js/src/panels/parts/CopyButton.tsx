@@ -29,11 +29,13 @@ export function CopyButton({ text, label, children }: Props) {
   const store = useStore();
   const copied = useSignal(false);
   const copy = async () => {
-    const wanted = typeof text === "string" ? text : await text();
+    const wanted = Promise.resolve(typeof text === "string" ? text : text());
     try {
-      await navigator.clipboard.writeText(wanted);
+      // Safari allows a write only during the click, so it gets the promise of a text that the kernel may yet send.
+      const plain = (ready: string) => new Blob([ready], { type: "text/plain" });
+      await navigator.clipboard.write([new ClipboardItem({ "text/plain": wanted.then(plain) })]);
     } catch {
-      copyBySelection(wanted);
+      copyBySelection(await wanted);
     }
     copied.value = true;
     setTimeout(() => (copied.value = false), CONFIRM_MS);
