@@ -50,6 +50,7 @@ def test_importing_graphwidget_loads_neither_tensorflow_nor_the_widget_libraries
     ids=["tensorflow first", "graphwidget first"],
 )
 def test_graphwidget_and_tensorflow_agree_in_one_process(parts):
+    pytest.importorskip("tensorflow")
     run_python("\n".join([*parts, COMPARE]))
 
 

@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import time
-from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,6 +16,8 @@ START_SECONDS = 120
 WAIT_MS = int(os.environ.get("GRAPHWIDGET_TEST_WAIT_MS", 30_000))
 VIEWPORT = {"width": 1500, "height": 950}
 QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# Unlike a route in Playwright, this leaves the cache on, and takes no round trip for each request.
+ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
@@ -62,14 +63,19 @@ def serving(command, port, folder, env=None):
         process.wait(30)
 
 
+def write_settings(folder, settings):
+    """A page reads them when it loads."""
+    for plugin, values in settings.items():
+        path = folder / ".settings" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+
+
 @contextlib.contextmanager
 def jupyter_server(folder, app="jupyterlab", python=sys.executable, settings=None):
     """Yields a function from a page's path to its address. The user's own settings are left alone."""
     port, token = free_port(), secrets.token_hex(8)
-    for plugin, values in (SETTINGS | (settings or {})).items():
-        path = folder / ".settings" / f"{plugin}.jupyterlab-settings"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(values))
+    write_settings(folder, SETTINGS | (settings or {}))
     env = {
         "JUPYTERLAB_SETTINGS_DIR": str(folder / ".settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(folder / ".workspaces"),
@@ -79,6 +85,7 @@ def jupyter_server(folder, app="jupyterlab", python=sys.executable, settings=Non
     }
     command = [python, "-m", app, "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
     command += [f"--IdentityProvider.token={token}", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    command += ["--JupyterNotebookApp.expose_app_in_browser=True"]
     with serving(command, port, folder, env):
         yield lambda path: f"http://127.0.0.1:{port}/{path}?token={token}"
 
@@ -89,17 +96,18 @@ def chromium():
     path = os.environ.get("GRAPHWIDGET_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     expect.set_options(timeout=WAIT_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET_CHROMIUM)
+        browser = playwright.chromium.launch(
+            executable_path=path, args=[*QUIET_CHROMIUM, "--no-proxy-server", ONLY_LOOPBACK]
+        )
         yield browser
         browser.close()
 
 
 def offline_page(browser, **options):
-    """A page whose requests to any other host are aborted."""
+    """A page of its own. In a browser from `chromium`, its requests to any other host fail."""
     context = browser.new_context(
         **{"viewport": VIEWPORT, "permissions": ["clipboard-read", "clipboard-write"]} | options
     )
-    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), lambda route: route.abort())
     context.set_default_timeout(2 * WAIT_MS)
     return context.new_page()
 

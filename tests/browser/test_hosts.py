@@ -12,13 +12,13 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.exploring import DISCONNECTED, SHOW, explore, run_prediction, shown_value, widget_on
-from tests.browser.lab import Notebook, free_port, jupyter_server, offline_page, serving
+from tests.browser.lab import Notebook, free_port, offline_page, serving, write_settings
 from tests.sharing.saved import CLASSIFIER, REGRESSION, WIDGET_STATE
 from tests.sketch import layers, sketch_def
 
 CURRENT = "window.jupyterapp.shell.currentWidget"
 OUTPUTS = f"{CURRENT}.content.widgets.at(-1).model.outputs.toJSON()"
-SAVE_STATE = {"@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True}}
+WIDGET_MANAGER = "@jupyter-widgets/jupyterlab-manager/plugin"
 # Waits in the kernel's main thread, holding the GIL as much as Python code can.
 SPIN = "import os\nwhile not os.path.exists('free'): sum(range(10_000))\nos.remove('free')"
 MARIMO_APP = f"""
@@ -37,19 +37,13 @@ def _(gw):
 """
 
 
-@pytest.fixture(scope="module")
-def own_server(tmp_path_factory):
-    """For tests that reload the page or end the kernel. It saves widget state."""
-    folder = tmp_path_factory.mktemp("hosts")
-    with jupyter_server(folder, settings=SAVE_STATE) as address:
-        yield address, folder
-
-
-@pytest.fixture(scope="module")
-def notebook_7(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("notebook")
-    with jupyter_server(folder, app="notebook") as address:
-        yield address, folder
+@pytest.fixture
+def saving_server(lab_server):
+    """Pages that load meanwhile save widget state."""
+    _, folder = lab_server
+    write_settings(folder, {WIDGET_MANAGER: {"saveState": True}})
+    yield lab_server
+    write_settings(folder, {WIDGET_MANAGER: {}})
 
 
 @contextlib.contextmanager
@@ -135,10 +129,10 @@ def test_closing_removes_the_widget_and_frees_its_graph(lab):
     lab.wait_for("[gc.collect(), model() is None][1]", True)
 
 
-def test_a_reload_a_restart_and_reopening_with_saved_state(browser, own_server):
-    address, folder = own_server
+def test_a_reload_a_restart_and_reopening_with_saved_state(browser, saving_server):
+    address, folder = saving_server
     with own_page(browser) as page:
-        notebook = Notebook(page, address, folder, "kept.ipynb")
+        notebook = Notebook(page, address, folder, "kept.ipynb", route="lab/workspaces/kept/tree")
         notebook.show(f"import graphwidget as gw\nw = {SHOW}\nw").toggle("output")
         notebook.wait_for("w.expanded", ["output"])
         wait_for_still(page)
@@ -174,9 +168,9 @@ def test_a_reload_a_restart_and_reopening_with_saved_state(browser, own_server):
     ["session.kernel.requestExecute({code: 'import os; os._exit(1)'}) && null", "shutdown()"],
     ids=["dies", "is shut down"],
 )
-def test_in_notebook_7_the_widget_runs_and_outlives_its_kernel(browser, notebook_7, ending):
+def test_in_notebook_7_the_widget_runs_and_outlives_its_kernel(browser, lab_server, ending):
     with own_page(browser) as page:
-        notebook = Notebook(page, *notebook_7, f"seven{len(ending)}.ipynb", route="notebooks")
+        notebook = Notebook(page, *lab_server, f"seven{len(ending)}.ipynb", route="notebooks")
         widget = notebook.show(f"import graphwidget as gw\nw = {SHOW}\nw")
         run_prediction(widget)
         notebook.wait_for("w._snapshot_latest is not None", True)

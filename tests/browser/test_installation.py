@@ -10,6 +10,7 @@ import venv
 
 import pytest
 from playwright.sync_api import expect
+from uv import find_uv_bin
 
 from tests.browser.lab import Notebook, Widget, free_port, offline_page, serving
 from tests.data import ROOT
@@ -60,9 +61,10 @@ class Environment:
 def from_wheel(tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp("wheel"))
     # This builds the wheel from the source archive, and so tries both.
-    environment.run(sys.executable, "-m", "build", "--outdir", "dist", ROOT)
+    environment.run(sys.executable, "-m", "build", "--installer=uv", "--outdir", "dist", ROOT)
     [wheel] = environment.folder.glob("dist/*.whl")
-    environment.install(f"{wheel}[demo]")
+    # uv links JupyterLab from its cache, where pip would take a minute. The install from git tries pip.
+    environment.run(find_uv_bin(), "pip", "install", f"{wheel}[demo]")
     return environment
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.data import REFERENCE, each_corpus_model, needs_data
+from tests.data import REFERENCE, corpus_models, needs_data
 from tests.sketch import layers, sketch_def
 
 TRAINED = """
@@ -250,6 +250,22 @@ def test_the_widget_follows_the_theme_resizes_and_goes_full_screen(lab):
     expect(lab.page.locator(".graphwidget:fullscreen")).to_have_count(0)
 
 
+def test_a_menu_closes_on_a_press_elsewhere_even_if_it_never_had_the_focus(lab):
+    widget = show(lab)
+    widget.root.get_by_role("button", name="View options").dispatch_event("click")
+    widget.root.get_by_text("Fold constants").dispatch_event("pointerdown")
+    expect(widget.root.get_by_label("Colour by")).to_be_visible()
+    lab.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    widget.node("x").click()
+    expect(widget.root.get_by_label("Colour by")).to_have_count(0)
+
+
+def test_a_click_on_what_takes_no_focus_keeps_the_keys_from_the_notebook(lab):
+    widget = show(lab)
+    widget.root.locator(".gw-toolbar").click(position={"x": 2, "y": 2})
+    assert widget.root.evaluate("root => root.contains(document.activeElement)")
+
+
 def test_a_narrow_widget_puts_the_panel_below_the_picture(lab):
     widget = show(lab, options="layout={'width': '480px'}")
     canvas, panel = widget.root.get_by_role("tree").bounding_box(), widget.panel.bounding_box()
@@ -267,7 +283,12 @@ def test_odd_names_stay_text_and_missing_producers_are_ghosts(lab):
     expect(widget.node("agent_1/beta1_power")).to_contain_text("not in the file")
 
 
-@each_corpus_model
+# One of each build: scopes, functions and stacks. tests/view/test_corpus_layout.py has them all, without a browser.
+@pytest.mark.parametrize(
+    "entry",
+    [entry for entry in corpus_models() if entry["name"] in ("gan-mnist", "taxi-serving", "g2p-transformer")],
+    ids=lambda entry: entry["name"],
+)
 def test_real_models_draw_and_open_without_overlaps(lab, entry):
     widget = lab.show(f"w = gw.GraphWidget({str(entry['path'])!r})\nw")
     assert widget.root.locator("[data-node], [data-scope]").count() > 0

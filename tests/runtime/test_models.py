@@ -82,6 +82,8 @@ FEEDS = {
     "dcscn-superres": {"x:0": floats(1, 9, 8, 1), "x2:0": floats(1, 18, 16, 1), "dropout_keep_rate:0": 1},
     "cifar-cnn": {"Placeholder_1:0": False, "Placeholder_2:0": 1},
     "mnist-cnn-v1": {"Placeholder:0": floats(2, 784)},
+    # The batch of four that it records takes half a minute.
+    "ffn-conv3d": {"seed:0": floats(1, 33, 33, 33, 1), "patches:0": floats(1, 33, 33, 33, 1, seed=1)},
     "session-bundle-v1": {"tf_example:0": examples(x=3.0)},
     "mtcnn-frozen": {"input:0": face(), "min_size:0": 30, "thresholds:0": [0.5, 0.3, 0.1], "factor:0": 0.7},
     "kws-crnn-frozen": {"wav_data:0": recording()},
