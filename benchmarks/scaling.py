@@ -52,12 +52,13 @@ def peak_megabytes() -> float:
 
 
 def open_once(path: str) -> None:
+    from graphwidget.api.internals import model_of
     from graphwidget.widget import GraphWidget
 
     before, started = peak_megabytes(), time.perf_counter()
     widget = GraphWidget(path)
     seconds = time.perf_counter() - started
-    print(json.dumps([widget.graph._model.body.size, seconds, peak_megabytes() - before]))
+    print(json.dumps([model_of(widget.graph).body.size, seconds, peak_megabytes() - before]))
 
 
 def main(graphs: Path) -> None:

@@ -68,7 +68,7 @@ class Node:
 
 
 def _place(node: Node) -> tuple[Model, BodyInstance, int]:
-    return node._model, BodyInstance(node._body), node._index
+    return node._model, BodyInstance(node._body), node._index  # noqa: SLF001
 
 
 @dataclass(frozen=True, repr=False)

@@ -41,6 +41,7 @@ class Body:
     ) -> None:
         self.label = label
         self.function = source if isinstance(source, protos.FunctionDef) else None
+        self.function_name = None if self.function is None else self.function.signature.name
         self.op_defs = op_defs
         self._producer = producer
         self._listed = source.node_def if isinstance(source, protos.FunctionDef) else source.node
@@ -194,6 +195,14 @@ class Body:
             elif value.HasField("list"):
                 found |= {f"{key}[{position}]": each.name for position, each in enumerate(value.list.func)}
         return found
+
+    def source_of(self, tensor: Endpoint, through: Container[str] = kinds.PASS_THROUGH) -> Endpoint:
+        """Follows a tensor back along first inputs, for as long as it comes from one of those ops."""
+        seen = set()
+        while self.ops[tensor[0]] in through and tensor not in seen:
+            seen.add(tensor)
+            tensor = next(iter(self.edges.data_inputs(tensor[0])), tensor)
+        return tensor
 
     def tensor_name(self, endpoint: Endpoint) -> str:
         return f"{self.names[endpoint[0]]}:{endpoint[1]}"

@@ -22,11 +22,6 @@ class BodyInstance:
     caller: "tuple[BodyInstance, int, str] | None" = None
     """The instance, node and attr (a key of `Body.callees`) of the call."""
 
-    @property
-    def function(self) -> str:
-        """Its name, or "" for the main graph."""
-        return "" if self.body.function is None else self.body.function.signature.name
-
     def path(self, node: int) -> str:
         return self.prefix + self.body.names[node]
 
@@ -59,8 +54,8 @@ def _first_instances(model: Model) -> tuple[BodyInstance, ...]:
     unvisited = iter(model.functions)
     for instance in instances:
         for called in instance.called(model):
-            if called.function not in seen:
-                seen.add(called.function)
+            if called.body.function_name not in seen:
+                seen.add(called.body.function_name)
                 instances.append(called)
         if instance is instances[-1] and (function := next((name for name in unvisited if name not in seen), "")):
             seen.add(function)
@@ -75,7 +70,9 @@ def first_call_sites(model: Model) -> Mapping[str, BodyInstance]:
 
 def _first_call_sites(model: Model) -> dict[str, BodyInstance]:
     # Functions that nothing calls come last, and the first of them has no caller.
-    return {each.function: each for each in takewhile(lambda each: each.caller, first_instances(model)[1:])}
+    return {
+        each.body.function_name or "": each for each in takewhile(lambda each: each.caller, first_instances(model)[1:])
+    }
 
 
 def _can_call(model: Model, op: str) -> bool:

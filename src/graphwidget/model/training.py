@@ -12,7 +12,6 @@ from graphwidget.model.tensors import Shape
 _STATISTICS_INPUTS = slice(3, 5)
 _STATISTICS_NAME = re.compile(r"(moving|running)_(mean|var)|ExponentialMovingAverage")
 _READING_OPS = kinds.PASS_THROUGH | kinds.READ
-_MAX_STEPS = 64  # ends the search on a cycle
 
 
 class Structure:
@@ -23,13 +22,8 @@ class Structure:
         self._variables = variables
 
     def _variable_behind(self, node: int) -> int | None:
-        for _ in range(_MAX_STEPS):
-            if node in self._variables:
-                return node
-            if self._body.ops[node] not in _READING_OPS or not (inputs := self._body.edges.producers[node]):
-                break
-            node = inputs[0]
-        return None
+        source, _ = self._body.source_of((node, 0), _READING_OPS)
+        return source if source in self._variables else None
 
     def _inputs_of(self, ops: frozenset[str], positions: slice = slice(1)) -> set[int | None]:
         edges = self._body.edges

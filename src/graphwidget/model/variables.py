@@ -61,7 +61,7 @@ def find_variables(
 
 def source_of(variable: Variable) -> Source | None:
     """Where the value is or ought to be, even if it cannot be used. Not a field, since users hold variables."""
-    return variable._source
+    return variable._source  # noqa: SLF001
 
 
 def rebind_weights(weights: Weights, variables: dict[str, Variable]) -> Weights:

@@ -41,11 +41,7 @@ class Alias:
 
 def original_predicate(body: Body, predicate: Endpoint) -> Endpoint:
     """The same tensor for every cond on one flag."""
-    seen = set()
-    while body.ops[predicate[0]] in _PREDICATE_FORWARDING_OPS and predicate not in seen:
-        seen.add(predicate)
-        predicate = next(iter(body.edges.data_inputs(predicate[0])), predicate)
-    return predicate
+    return body.source_of(predicate, _PREDICATE_FORWARDING_OPS)
 
 
 def _read_after_write(variable: str, reader: str, writer: str) -> GraphError:

@@ -8,13 +8,8 @@ from graphwidget.model.body import Body
 
 def resource_of(body: Body, node: int) -> int:
     """The node that makes the handle which `node` takes first."""
-    seen = {node}
-    while inputs := body.edges.data_inputs(node):
-        node = inputs[0][0]
-        if body.ops[node] not in kinds.PASS_THROUGH or node in seen:
-            break
-        seen.add(node)
-    return node
+    inputs = body.edges.data_inputs(node)
+    return body.source_of(inputs[0])[0] if inputs else node
 
 
 def users_of(body: Body, resource: int) -> list[int]:

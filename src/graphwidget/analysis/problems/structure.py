@@ -18,8 +18,7 @@ def node_problems(model: Model, body: Body, node: int) -> list[Problem]:
     findings = [*wiring_of(model, body).findings(node), *SignatureChecks(model, body).findings(node)]
     if body is model.body and body.ops[node] in kinds.VARIABLE:
         findings += variable_findings(model, model.variables[body.names[node]])
-    function = None if body.function is None else body.function.signature.name
-    return [Problem(kind, message, body.names[node], function) for kind, message in findings]
+    return [Problem(kind, message, body.names[node], body.function_name) for kind, message in findings]
 
 
 def structural_problems(model: Model) -> Sequence[Problem]:

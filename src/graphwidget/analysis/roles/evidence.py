@@ -30,6 +30,11 @@ class RoleEvidence:
         self._model = model
         self.body = body
         self.flow = Flow(body)
+        self.writes = body.has_op(kinds.WRITE)
+        self.applies = body.has_op(kinds.OPTIMIZER_STEP)
+        self.pipeline = body.has_op(kinds.PIPELINE)
+        self.pipeline_ends = body.has_op(kinds.PIPELINE_END)
+        self.summaries = body.has_op(kinds.SUMMARY)
 
     def nodes_named(self, names: Iterable[object]) -> Mask:
         """Names from the MetaGraph, which mean nothing inside a function and may be stale."""
@@ -89,26 +94,6 @@ class RoleEvidence:
             node for node in members(wraps & unused & going_on[first]) if names[node].startswith(names[first[node]])
         )
         return unused & ~self.flow.mask(spare)
-
-    @cached_property
-    def writes(self) -> Mask:
-        return self.body.has_op(kinds.WRITE)
-
-    @cached_property
-    def applies(self) -> Mask:
-        return self.body.has_op(kinds.OPTIMIZER_STEP)
-
-    @cached_property
-    def pipeline_ends(self) -> Mask:
-        return self.body.has_op(kinds.PIPELINE_END)
-
-    @cached_property
-    def pipeline(self) -> Mask:
-        return self.body.has_op(kinds.PIPELINE)
-
-    @cached_property
-    def summaries(self) -> Mask:
-        return self.body.has_op(kinds.SUMMARY)
 
     @cached_property
     def signature_outputs(self) -> Mask:

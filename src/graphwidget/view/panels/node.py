@@ -102,7 +102,7 @@ def node_details(view: View, query: NodeQuery) -> NodeDetails:
         "role": ROLES[node_roles(model, body)[node]],
         "device": body.node_def(node).device,
         "caller": instance.caller[0].path(instance.caller[1]) if instance.caller else None,
-        "function": body.function.signature.name if body.function is not None else None,
+        "function": body.function_name,
         "op_source": _SOURCES[op_def.source] if op_def else None,
         "op_flags": [flag for flag in _OP_FLAGS if op_def and getattr(op_def.proto, flag)],
         "inputs": inputs,

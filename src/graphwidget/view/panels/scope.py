@@ -72,7 +72,7 @@ def scope_details(view: View, query: ScopeQuery) -> ScopeDetails:
     return {
         "title": box.label if box.kind in ("stack", "section") or isinstance(interior, CallInterior) else query["path"],
         "kind": box.kind,
-        "function": instance.body.function.signature.name if is_function and instance.body.function else None,
+        "function": instance.body.function_name if is_function else None,
         "node_count": len(nodes),
         "ops": [
             {"op": op, "count": count, "first": instance.path(firsts[op]), "listed": True}

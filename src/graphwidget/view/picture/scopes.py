@@ -72,7 +72,9 @@ def _item(filtered: FilteredBody, box: Box, role: Role, node_count: float, warni
 
 def _tags(filtered: FilteredBody, node: int) -> list[int]:
     """Of the nodes attached to one, those that bring a value. The rest only hand one on."""
-    return [each for each in filtered.attached[node] if filtered.body.ops[each] not in kinds.READ | {"NoOp"}]
+    return [
+        each for each in filtered.attached[node] if (op := filtered.body.ops[each]) not in kinds.READ and op != "NoOp"
+    ]
 
 
 def _edge(filtered: FilteredBody, link: Link) -> Edge:
