@@ -4,6 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 has() { command -v "$1" >/dev/null; }
+install() { .venv/bin/uv pip install --quiet --python .venv "$@"; }
 from_debian() {
   has apt-get || return 1
   if [ "$(id -u)" = 0 ]; then sudo=""; else sudo=sudo; fi
@@ -14,7 +15,11 @@ from_debian() {
 {
   [ -d .venv ] || python3 -m venv .venv
   [ -x .venv/bin/uv ] || .venv/bin/python -m pip install --quiet uv
-  .venv/bin/uv pip install --quiet --python .venv --editable ".[test]"
+  install --editable ".[test]"
+  install --target .venv/colab --no-deps --requirements tests/sharing/colab-requirements.txt
+  # For the version of Pyodide in js/package.json. The other dependencies are left out, to test that they can be.
+  install --target .venv/pyodide --python-version 3.14 --python-platform wasm32-pyemscripten_2026_0 \
+    --only-binary :all: anywidget numpy protobuf
 } &
 python_packages=$!
 

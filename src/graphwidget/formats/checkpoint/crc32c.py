@@ -1,4 +1,4 @@
-"""CRC-32C. google-crc32c has no build for Pyodide, where NumPy does the work instead."""
+"""CRC-32C. PyPI has no google-crc32c for Pyodide, so NumPy does the work where that is missing."""
 
 from collections.abc import Callable
 from functools import cache

@@ -1,7 +1,10 @@
 """Reads the inputs that name axes and sizes, and rejects those that NumPy would quietly accept."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
+
+import numpy as np
 
 from graphwidget.model.dtypes import Array
 
@@ -80,3 +83,13 @@ def inserted(dims: Sequence[T], axis: int, new: T) -> tuple[T, ...]:
 def along(axis: int, key: slice | Array) -> tuple[Any, ...]:
     """An index that applies `key` to one axis."""
     return (*[slice(None)] * axis, key)
+
+
+def coordinates(positions: Array, dims: Sequence[int]) -> Array:
+    """One row per axis. `np.unravel_index` stops at 2**31 elements where indices have 32 bits, as in Pyodide."""
+    if positions.size and not 0 <= int(positions.min()) <= int(positions.max()) < math.prod(dims):
+        raise ValueError(f"an index is out of bounds for the shape {list(dims)}")
+    rows, rest = np.empty((len(dims), *positions.shape), np.int64), positions.astype(np.int64)
+    for axis in reversed(range(len(dims))):
+        rest, rows[axis] = np.divmod(rest, dims[axis])
+    return rows

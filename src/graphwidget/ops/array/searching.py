@@ -10,6 +10,7 @@ from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.array.axes import (
     axis_in,
+    coordinates,
     integers,
     replaced,
     require_indices_below,
@@ -118,7 +119,7 @@ def unravel_index(indices: Array, dims: Array) -> Array:
     require_rank(dims, 1, "the shape")
     if indices.ndim > 1 or indices.size == 0:
         raise ValueError(f"the indices must be a scalar or a vector that is not empty, not {list(indices.shape)}")
-    return np.array(np.unravel_index(indices, sizes(dims, "the shape")), indices.dtype)
+    return coordinates(indices, sizes(dims, "the shape")).astype(indices.dtype)
 
 
 def _slices_of(data: Array, labels: Array) -> Array:

@@ -62,7 +62,7 @@ def ragged_gather(nested_splits: list[Array], values: Array, indices: Array) -> 
 
 def _split_level(splits: Array) -> _Level:
     checked_splits(splits, splits[-1] if len(splits) else 0)
-    return np.repeat(np.arange(len(splits) - 1), np.diff(splits)), len(splits) - 1
+    return np.repeat(np.arange(len(splits) - 1), np.diff(splits).astype(np.intp)), len(splits) - 1
 
 
 def _coordinates(levels: list[_Level]) -> tuple[Array, list[int]]:

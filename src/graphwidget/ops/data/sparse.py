@@ -6,6 +6,7 @@ import numpy as np
 
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
+from graphwidget.ops.array.axes import coordinates
 from graphwidget.ops.data.text import only_item
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import Dim, Known, Site, merge_dims, same_as_input
@@ -76,7 +77,7 @@ def sparse_reshape(indices: Array, shape: Array, new_shape: Array) -> tuple[Arra
     if not len(indices) or not sizes:
         return np.zeros((len(indices), len(sizes)), np.int64), np.array(sizes, np.int64)
     strides = np.array([math.prod(shape[axis + 1 :].tolist()) for axis in range(len(shape))], np.int64)
-    return np.stack(np.unravel_index(indices @ strides, sizes), axis=1).astype(np.int64), np.array(sizes, np.int64)
+    return coordinates(indices @ strides, sizes).T, np.array(sizes, np.int64)
 
 
 def _filled_shapes(site: Site) -> list[Shape]:

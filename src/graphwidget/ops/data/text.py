@@ -49,6 +49,6 @@ def row_indices(lengths: Iterable[int]) -> tuple[Array, Array]:
     """The indices and dense shape of a sparse matrix whose rows, of those lengths, are packed to the left."""
     splits = row_splits(lengths)
     counts = np.diff(splits)
-    rows = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+    rows = np.repeat(np.arange(len(counts), dtype=np.int64), counts.astype(np.intp))
     indices = np.stack([rows, np.arange(len(rows)) - splits[rows]], axis=1)
     return indices, np.array([len(counts), counts.max(initial=0)], np.int64)

@@ -62,7 +62,7 @@ def _count_in_rows(rows: Array, row_count: int, values: Array, size: Array, weig
 def ragged_bincount(splits: Array, values: Array, size: Array, weights: Array, *, binary_output: bool) -> Array:
     """Counts how often each integer occurs in each row of a ragged tensor, or only says whether it does."""
     lengths = np.diff(checked_splits(splits, values.size))
-    rows = np.repeat(np.arange(len(lengths)), lengths)
+    rows = np.repeat(np.arange(len(lengths)), lengths.astype(np.intp))
     return _count_in_rows(rows, len(lengths), values.ravel(), size, weights.ravel(), binary_output)
 
 
