@@ -26,6 +26,18 @@ Results match TensorFlow's CPU kernels up to rounding, with these exceptions:
 | `Svd`, `SelfAdjointEig*`, `Eig` | A vector may have the opposite sign, or for complex input another phase. \
 `Eig` always sorts its eigenvalues by size. |
 | `DecodeJpeg`, and `DecodeImage` on a JPEG | A pixel can be a few levels in 255 from TensorFlow's fast decoder. |
+| Arithmetic on tiny floats | TensorFlow rounds a float32 below about 1e-38 to zero, and NumPy keeps it. \
+So `log(exp(-90))` \
+is -90 here and -inf there, and a NaN that comes from such a zero does not appear. |
+| `MaxPool*`, `TopK*` on a NaN | A window with a NaN gives NaN, and a NaN ranks last. TensorFlow can \
+skip the NaN, or rank \
+it first. |
+| `Reshape`, `StopGradient` and the like on a reference variable | They keep the value that they read. \
+In TensorFlow they \
+share the variable's memory, so a later `AssignAdd` shows through. |
+| `RegexReplace`, `StaticRegexReplace` | A repeated group that can match nothing, as in `(a*)*`, \
+captures the last empty \
+match, where TensorFlow keeps the text before it. |
 
 An attr value that an op does not cover, such as the `NCHW_VECT_C` layout, fails the run with a message that names it.
 """

@@ -45,7 +45,7 @@ export interface Requests {
   upload_feed: { query: Upload; reply: FeedText };
   value: { query: ValueQuery; reply: Preview };
   variables: { query: Empty; reply: VariableTable };
-  weight_problems: { query: Empty; reply: ProblemGroups };
+  weight_problems: { query: Empty; reply: WeightCheck };
 }
 
 export interface Events {
@@ -773,4 +773,9 @@ export interface VariableTable {
   checkpoint: string | null;
   weights_note: string;
   has_graph: boolean;
+}
+
+export interface WeightCheck {
+  groups: Array<ProblemGroup>;
+  verdict: string;
 }

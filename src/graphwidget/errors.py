@@ -2,6 +2,8 @@
 
 import difflib
 import heapq
+import inspect
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
@@ -29,6 +31,14 @@ class RunError(GraphError):
 
 class UninitializedWarning(UserWarning):
     """A run used variables that were set by their initializers, not restored from a checkpoint."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Points at the user's own line."""
+    depth, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("graphwidget."):
+        depth, frame = depth + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=depth)
 
 
 @contextmanager

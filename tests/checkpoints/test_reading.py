@@ -109,7 +109,7 @@ def test_data_files_fail_key_by_key(tmp_path):
     assert weights.fault("b") == refusal(weights, "b")
 
     data.write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 816\n")
-    assert all("git lfs pull" in refusal(weights, key) for key in "ab")
+    assert all("git lfs pull" in refusal(each, key) for key in "ab" for each in (weights, open_checkpoint(prefix)))
     data.unlink()
     assert "is missing" in refusal(open_checkpoint(prefix), "a")
     with pytest.raises(KeyError):

@@ -108,6 +108,7 @@ def test_every_way_to_read_a_handle_freezes_in_and_out_of_functions(tmp_path):
     assert_freezes(build(tmp_path, compute))
 
 
+@pytest.mark.filterwarnings("ignore:The graph read and updated")
 def test_the_result_of_an_assign_is_still_its_new_value(tmp_path):
     assert_freezes(build(tmp_path, lambda x, flag: tf1.assign_add(variable("total"), x) * 2))
 

@@ -62,6 +62,13 @@ def test_a_failed_load_does_not_keep_the_file_mapped(tmp_path, monkeypatch):
     assert kept.tb and str(path) not in Path("/proc/self/maps").read_text()
 
 
+def test_a_chunked_saved_model_is_named(tmp_path):
+    (tmp_path / "saved_model.cpb").write_bytes(bytes.fromhex("83af70d10d884a3f") + bytes(56))
+    for source in (tmp_path, (tmp_path / "saved_model.cpb").read_bytes()):
+        with pytest.raises(gw.GraphError, match="is a chunked SavedModel"):
+            gw.load(source)
+
+
 def test_saving_needs_no_hard_links(tmp_path, monkeypatch):
     monkeypatch.delattr(os, "link")
     assert list(gw.load(gw.load(TEXT).save(tmp_path / "a.pb")).nodes) == ["x"]

@@ -24,6 +24,7 @@ SAME, SAME_3D = {"strides": [1, 1, 1, 1], "padding": "SAME"}, {"strides": [1] * 
 SIZE, STEP = [1, 3, 2, 1], [1, 2, 2, 1]
 POOL = {"ksize": SIZE, "strides": STEP, "padding": "SAME"}
 POOL_3D = {"ksize": [1, 2, 2, 2, 1], "strides": [1] * 5, "padding": "SAME"}
+NEAR_TIES = np.round(VOLUMES) + VOLUMES * 1e-6
 POOLED, TIED = normal(2, 3, 3, 4), integers(2, 5, 6, 4, high=2, dtype=np.float32)
 PEAKS = tf.nn.max_pool2d(TIED, SIZE, STEP, "SAME").numpy()
 PADDED_POOL = POOL | {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 0, 1, 0, 0]}
@@ -75,6 +76,7 @@ CASES = [
     case("MaxPoolGradV2", IMAGES, POOLED, POOLED, SIZE, STEP, padding="SAME"),
     case("MaxPoolGradGrad", TIED, PEAKS, IMAGES, **POOL),
     case("MaxPoolGradGradV2", TIED, PEAKS, IMAGES, SIZE, STEP, padding="SAME"),
+    case("MaxPool3DGrad", NEAR_TIES, *[tf.nn.max_pool3d(NEAR_TIES, 2, 1, "SAME").numpy()] * 2, **POOL_3D),
     case("MaxPool3DGradGrad", VOLUMES, tf.nn.max_pool3d(VOLUMES, 2, 1, "SAME").numpy(), -VOLUMES, **POOL_3D),
     *[case("MaxPoolWithArgmax", TIED, **POOL, **attrs) for attrs in flags("include_batch_in_index")],
     *[

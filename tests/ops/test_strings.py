@@ -80,7 +80,7 @@ CASES = [
     *[case("StringLength", LINES, unit=unit) for unit in ("BYTE", "UTF8_CHAR")],
     case("StringLength", "a"),
     case("StringStrip", LINES),
-    *[case(op, ["Éa ßΣ", ""], encoding=how) for op in ("StringLower", "StringUpper") for how in ("", "utf-8")],
+    *[case(op, ["Éa ßΣ", "", "a\0B"], encoding=how) for op in ("StringLower", "StringUpper") for how in ("", "utf-8")],
     *[
         case(
             "StringNGrams",

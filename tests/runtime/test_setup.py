@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 import graphwidget as gw
+from tests.editing.oracle import run_file
 from tests.runtime.engines import load, v1, variable
 
 
@@ -46,6 +47,48 @@ def test_the_main_op_runs_once_after_the_restore(graph, tmp_path):
         builder.save()
     ours = gw.load(tmp_path / "model")
     assert [ours.run("counter:0"), ours.run("counter/read:0"), ours.session().variables["counter"]] == [15, 15, 15]
+
+
+def test_a_main_op_that_initializes_wins_over_the_checkpoint_in_runs_and_cuts(graph, tmp_path):
+    reset, kept = variable(1, "reset", resource=True), variable(2, "kept", resource=True)
+    tf.add(reset, kept, "y")
+    with v1.Session() as session:
+        session.run([reset.assign(70), kept.assign(20)])
+        builder = v1.saved_model.Builder(str(tmp_path / "model"))
+        builder.add_meta_graph_and_variables(session, ["serve"], main_op=tf.group(reset.initializer))
+        builder.save()
+    with v1.Session(graph=tf.Graph()) as session:
+        v1.saved_model.load(session, ["serve"], str(tmp_path / "model"))
+        assert session.run("y:0") == 21
+    ours = gw.load(tmp_path / "model")
+    assert [each.run("y:0") for each in (ours, ours.subgraph("y"), ours.subgraph("y", freeze=True))] == [21] * 3
+    session = ours.session()
+    session.run("AssignVariableOp")
+    assert [ours.subgraph("y", freeze=freeze, session=session).run("y:0") for freeze in (False, True)] == [90, 90]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_tables_of_a_model_that_was_saved_again_are_filled_cut_and_frozen(tmp_path):
+    export_with_vocabulary(tmp_path)
+    loaded = tf.saved_model.load(str(tmp_path / "moved"))
+    tf.saved_model.save(loaded, str(tmp_path / "again"), loaded.signatures)
+    graph, feeds = gw.load(tmp_path / "again"), {"serving_default_word:0": ["dog", "cat", "eel"]}
+    output = graph.outputs()[0].name
+    assert not graph.find(op="HashTableV2")
+    with graph.session(engine="tensorflow") as remote:
+        for runner in (graph, remote, graph.subgraph(output)):
+            assert runner.run(output, feeds).tolist() == [511, 10, 9]
+    frozen = graph.subgraph(output, freeze=True).save(tmp_path / "frozen.pb")
+    assert run_file(frozen, output, feeds).tolist() == gw.load(frozen).run(output, feeds).tolist() == [511, 10, 9]
+
+
+def test_a_model_in_a_hubs_cache_reads_its_linked_assets(tmp_path):
+    export_with_vocabulary(tmp_path)
+    (tmp_path / "blobs").mkdir()
+    for number, file in enumerate([each for each in (tmp_path / "moved").rglob("*") if each.is_file()]):
+        file.symlink_to(file.rename(tmp_path / "blobs" / str(number)))
+    graph = gw.load(tmp_path / "moved")
+    assert graph.run(graph.outputs()[0], {"serving_default_word": ["dog"]}).tolist() == [511]
 
 
 def test_a_bare_graph_fills_its_tables(graph):

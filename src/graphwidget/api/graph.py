@@ -19,7 +19,7 @@ from graphwidget.api.names import Lookup, name_of, names_of
 from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
 from graphwidget.api.session import Session
 from graphwidget.engines.runner import Runner
-from graphwidget.errors import GraphError
+from graphwidget.errors import GraphError, warn
 from graphwidget.formats.saving import save_model
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
@@ -209,22 +209,31 @@ class Graph:
             )
         from graphwidget.rewrite import cut  # the command line must start quickly
 
-        return Graph(
-            cut(
-                self._model,
-                names_of(outputs),
-                [] if inputs is None else names_of(inputs),
-                evaluator=lambda model: Graph(model).run,
-                freeze=freeze,
-                values=None if session is None else session.variables,
-                export_scope=export_scope,
-                import_scope=import_scope,
+        if isinstance(inputs, Mapping) and any(value is not None for value in inputs.values()):
+            warn(
+                "`inputs` takes only names, so the values in the dict are ignored. Each name becomes a placeholder: "
+                "feed its value when you run, or pin its shape with `with_shapes`."
             )
+        part = cut(
+            self._model,
+            names_of(outputs),
+            [] if inputs is None else names_of(inputs),
+            evaluator=lambda model: Graph(model).run,
+            freeze=freeze,
+            values=None if session is None else session.variables,
+            export_scope=export_scope,
+            import_scope=import_scope,
         )
+        for caution in part.file_warnings:
+            warn(caution)
+        return Graph(part)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Writes a .pb, .pbtxt or .meta file, atomically."""
-        return save_model(self._model, _path(path, "path"), overwrite=overwrite)
+        from graphwidget.rewrite.pins import declare_pins
+
+        model = declare_pins(self._model) if self._model.pinned_shapes else self._model
+        return save_model(model, _path(path, "path"), overwrite=overwrite)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         from graphwidget.widget import GraphWidget

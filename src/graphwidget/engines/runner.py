@@ -1,7 +1,5 @@
 """A model with state, ready to run."""
 
-import inspect
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget import errors
 from graphwidget.engines.protocol import Abilities, engine_class, require, unsupported_advice
 from graphwidget.errors import GraphError, RunError, UninitializedWarning, unknown_name
 from graphwidget.model import kinds
@@ -31,6 +30,7 @@ from graphwidget.runtime.setup import setup_paths
 from graphwidget.runtime.state import resource_key
 from graphwidget.scheduler import Lock
 
+_RESOURCES = kinds.TABLE | kinds.VARIABLE
 _MOST_PLANS = 64
 _MOST_VARIABLES_NAMED = 20
 
@@ -80,7 +80,7 @@ class Runner:
         self._finished_setups: set[str] = set()
         self._filled_queues: frozenset[int] = frozenset()
         self._warned = 0
-        self._local = Interpreter(self.model, self._seed, self._save_dir, self._custom, self._run_node)
+        self._local = Interpreter(self.model, self._seed, self._save_dir, self._custom, self._run_initializer)
         self._engine = engine_class(self.engine)(self._local, self._seed, self._target)
 
     def _restart(self) -> None:
@@ -94,7 +94,7 @@ class Runner:
     @property
     def uninitialized(self) -> list[str]:
         """The variables in use that got their values from their initializers, not from a checkpoint."""
-        return list(dict.fromkeys(self._local.state.initialized))
+        return self._local.state.initialized
 
     def requirements(self, fetches: Sequence[str], fed: Sequence[str] = ()) -> RunRequirements:
         """What a run would do and what it lacks. Runs nothing, and does not wait for a run in progress."""
@@ -183,14 +183,17 @@ class Runner:
         self._finished_setups.update(request.own_setups)
         return [_result(element, value) for element, value in zip(request.fetches, results, strict=True)]
 
-    def _make_request(self, fetches: Sequence[str], fed: Sequence[str]) -> _Request:
+    def _make_request(
+        self, fetches: Sequence[str], fed: Sequence[str], set_up: frozenset[str] = _RESOURCES
+    ) -> _Request:
+        """`set_up` holds the ops of the resources whose init ops are to run first."""
         found = self.requirements(fetches, fed)
         if error := found.error:
             raise error
         elements = [element for element, _ in found.pruned.feeds]
         paths = self.model.derive(asset_tensors)
         assets = [np.array(paths[element.node, element.port or 0], object) for element in elements[len(fed) :]]
-        holders = [task for task in found.all_tasks if task.op in kinds.TABLE | kinds.VARIABLE]
+        holders = [task for task in found.all_tasks if task.op in set_up]
         by_resource = self.model.derive(setup_paths) if holders else {}
         keys = [resource_key(task.instance, task.node) for task in holders] if by_resource else []
         setups = list(dict.fromkeys(node for key in keys for node in by_resource.get(key, ())))
@@ -210,40 +213,42 @@ class Runner:
             if node not in self._finished_setups:
                 self._finished_setups.add(node)  # first, since its own run asks for the resource's set-up again
                 try:
-                    self._run_node(node)
+                    self._run_once([node], {}, _RESOURCES)
                 except BaseException:
                     self._finished_setups.discard(node)
                     raise
 
-    def _run_node(self, name: str) -> None:
-        """Runs an initializer. Its plan is of no further use, so it is not kept."""
+    def _run_initializer(self, fetches: Sequence[str], feeds: Mapping[str, Array]) -> list[Array | None]:
+        """It sees variables as they were before any init op, which comes after the initializers."""
+        return self._run_once(fetches, feeds, kinds.TABLE)
+
+    def _run_once(
+        self, fetches: Sequence[str], feeds: Mapping[str, Array], set_up: frozenset[str]
+    ) -> list[Array | None]:
+        """The plan is of no further use, so it is not kept."""
         # Restore ops read the loaded checkpoint whatever they are told, but their file name may have to be fed.
         filename = self.model.meta.saver_def.filename_tensor_name
-        fed = [filename] if split_port(filename)[0] in self.model.body.index else []
+        if split_port(filename)[0] in self.model.body.index:
+            feeds = {**feeds, filename: np.array(b"", object)}
         try:
-            request = self._make_request([name], fed)
+            request = self._make_request(fetches, list(feeds), set_up)
             self._set_up(request.setups)
-            request.execute([np.array(b"", object)] * len(fed) + list(request.assets), ())
+            results = request.execute([*feeds.values(), *request.assets], ())
+            return [_result(element, value) for element, value in zip(request.fetches, results, strict=True)]
         except RunError as error:
-            raise RunError(f'The initializer "{name}" had to run first, and could not. {error}', error.node) from error
+            message = f'The initializer "{fetches[0]}" had to run first, and could not. {error}'
+            raise RunError(message, error.node) from error
 
     def _warn_of_initialized(self) -> None:
-        names = list(dict.fromkeys(self._local.state.initialized[self._warned :]))
+        names = self.uninitialized[self._warned :]
         if not names:
             return
-        self._warned = len(self._local.state.initialized)
+        self._warned = len(self.uninitialized)
         more = len(names) - _MOST_VARIABLES_NAMED
         listed = ", ".join(names[:_MOST_VARIABLES_NAMED]) + f" and {more:,} more" * (more > 0)
         problem = next(filter(None, (self.model.variables[name].problem for name in names)), "")
         message = f"These variables were set by their initializers, not from a checkpoint: {listed}. {problem}".strip()
-        warnings.warn(message, UninitializedWarning, stacklevel=_depth_of_user_code())
-
-
-def _depth_of_user_code() -> int:
-    depth, frame = 0, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("graphwidget."):
-        depth, frame = depth + 1, frame.f_back
-    return depth
+        errors.warn(message, UninitializedWarning)
 
 
 def _check_options(engine: str, seed: object, target: str | None, ops: CustomOps) -> None:

@@ -21,7 +21,13 @@ MAX_FOLDER_DEPTH = 4
 MAX_FOLDERS = 2000
 CHECKPOINT_KIND = "Checkpoint"
 
-_SAVED_MODEL_NAMES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.pb.gz", "saved_model.pbtxt.gz")
+_SAVED_MODEL_NAMES = (
+    "saved_model.pb",
+    "saved_model.pbtxt",
+    "saved_model.pb.gz",
+    "saved_model.pbtxt.gz",
+    "saved_model.cpb",
+)
 _GRAPH_NAME = re.compile(r"^[^.].*\.(pb|pbtxt|graphdef)(\.gz)?$", re.IGNORECASE)
 _NEVER_GRAPHS = re.compile(r"^(fingerprint|keras_metadata|tfhub_module|projector_config)\.|label_?map")
 _OTHER_MODEL_NAME = re.compile(r"\.(onnx|tflite|h5|hdf5|keras|pt|pth|zip|tar|tgz|tar\.gz)$", re.IGNORECASE)

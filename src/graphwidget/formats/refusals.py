@@ -36,6 +36,8 @@ _SIGNATURES = [
     ),
 ]
 
+_RIEGELI_START = b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"  # the container of a chunked SavedModel
+
 # A member that gives a zip file away, and what to say.
 _ZIP_MEMBERS = {
     "model.weights.h5": f"is a Keras .keras model, which stores no TensorFlow graph. {_FROM_KERAS}",
@@ -47,6 +49,11 @@ def refuse_other_formats(head: bytes, label: str, whole: Path | bytes) -> None:
     """Raises a GraphError if `head`, the start of `whole`, shows it to be something other than a graph."""
     if not head:
         raise GraphError(f"{label} is empty. Export, copy or download it again.")
+    if label.endswith(".cpb") or head.startswith(_RIEGELI_START):
+        raise GraphError(
+            f"{label} is a chunked SavedModel, which TensorFlow writes for a graph over 2 GiB and which cannot be read "
+            "here. Export it with `experimental_image_format=False`, or pass what `tf.saved_model.load` returns."
+        )
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         raise GraphError(f"{label} {_describe_zip(whole, label)}")
     for pattern, description in _SIGNATURES:

@@ -1,11 +1,12 @@
 """Writes a model as a GraphDef or a MetaGraph."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from google.protobuf import text_format
 from google.protobuf.message import EncodeError, Message
 
-from graphwidget.errors import GraphError
+from graphwidget.errors import GraphError, warn
 from graphwidget.formats.atomic import atomic_file
 from graphwidget.model.model import Model
 from graphwidget.schema import protos
@@ -22,8 +23,20 @@ def save_model(model: Model, path: Path, *, overwrite: bool) -> Path:
             ".pbtxt (a GraphDef as text) or .meta (a MetaGraph)."
         )
     with atomic_file(path, overwrite=overwrite) as file:
+        for caution in _cautions(model, path):
+            warn(caution)
         file.write(encode(model))
     return path
+
+
+def _cautions(model: Model, path: Path) -> Iterator[str]:
+    if path.name in ("saved_model.pb", "saved_model.pbtxt"):
+        yield (
+            f"{path} holds a plain GraphDef in spite of its name, so `tf.saved_model.load` and TensorFlow Serving "
+            f'cannot open it. Give it another name, such as "graph{path.suffix}".'
+        )
+    for tensor in model.pinned_shapes:
+        yield f'The pin on "{tensor}" is not saved, since a file keeps only the shapes of placeholders.'
 
 
 def _binary(message: Message) -> bytes:

@@ -20,6 +20,8 @@ GHOST = "_Missing"
 
 _LAST_PRODUCER_WITH_AMBIGUOUS_SHAPES = 21
 _MAX_PORT_DIGITS = 6
+MAX_OUTPUTS = 2**16
+"""A node that claims this many or more shows only these, and has no shapes and does not run."""
 
 
 def split_port(name: str) -> tuple[str, int | None]:
@@ -162,8 +164,8 @@ class Body:
         if op_def is not None:
             dtypes = [dtype for arg in op_def.output_arg for dtype in arg.dtypes(attrs)]
             if dtypes or not op_def.output_arg:
-                return dtypes
-        used = max((port for port, _ in self.edges.out_of(node)), default=CONTROL) + 1
+                return dtypes[:MAX_OUTPUTS]
+        used = min(max((port for port, _ in self.edges.out_of(node)), default=CONTROL) + 1, MAX_OUTPUTS)
         return [None] * (used if op_def else max(used, len(self.stored_shapes(node)), 1))
 
     def stored_shapes(self, node: int) -> list[Shape]:

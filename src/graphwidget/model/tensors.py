@@ -12,6 +12,7 @@ Shape = tuple[int | None, ...] | None
 """None for an unknown dimension, or in place of the tuple for an unknown rank."""
 
 MAX_CONSTANT_ELEMENTS = 2**30
+_MOST_PADDING_EXAMINED = 2**22
 _MAX_RANK = 32  # the most that NumPy 1 allows
 
 # The list that holds each dtype's elements, and the type of its items. The rest are in int_val.
@@ -63,7 +64,7 @@ def decode_tensor(proto: protos.TensorProto) -> Array:
         if len(content) != count * dtype.itemsize:
             raise GraphError(f"A {name} constant of shape {shape_text(shape)} holds {len(content):,} bytes.")
         return np.frombuffer(content, dtype).reshape(shape)
-    values = _listed_values(proto, name)[:count]
+    values = listed_values(proto)[:count]
     if len(values) == count:
         return values.reshape(shape)
     if len(values) == 0:
@@ -73,7 +74,26 @@ def decode_tensor(proto: protos.TensorProto) -> Array:
     return np.concatenate([values, np.broadcast_to(values[-1:], count - len(values))]).reshape(shape)
 
 
-def _listed_values(proto: protos.TensorProto, name: str) -> Array:
+def is_mostly_padding(proto: protos.TensorProto) -> bool:
+    """Whether a short list stands for so many elements that only a run should spell them out."""
+    count = math.prod(dim.size for dim in proto.tensor_shape.dim)
+    if count <= _MOST_PADDING_EXAMINED or proto.tensor_content:
+        return False
+    return count - len(listed_values(proto)) > _MOST_PADDING_EXAMINED
+
+
+def decode_modest_tensor(proto: protos.TensorProto) -> Array:
+    """For looking at a value, where a file of a few bytes must not cost gigabytes."""
+    if is_mostly_padding(proto):
+        shape, last = shape_text(decode_shape(proto.tensor_shape)), [0, *listed_values(proto)[-1:]][-1]
+        raise GraphError(
+            f"This constant repeats {last!s:.40} to fill {shape}, which is too large to examine. Run it for its value."
+        )
+    return decode_tensor(proto)
+
+
+def listed_values(proto: protos.TensorProto) -> Array:
+    name = dtype_name(proto.dtype)
     dtype = numpy_dtype(name)
     if name in ("float16", "bfloat16"):
         return np.array(proto.half_val[:], np.int32).astype(np.uint16).view(dtype)

@@ -91,13 +91,13 @@ class Weights(Protocol):
 
     @property
     def files(self) -> Sequence[Path]:
-        """The index or tables by which the checkpoint is found, which a run must not write."""
+        """The checkpoint's files, which a run must not write."""
 
     def read(self, key: str, region: Region | None = None) -> Array:
         """A new, writable array. Raises a GraphError if the data is missing or corrupt."""
 
     def fault(self, key: str, region: Region | None = None) -> str | None:
-        """Why a stored key cannot be read, as far as can be told without reading it."""
+        """Why a stored key cannot be read, as far as could be told on opening. Later damage is for `read` to raise."""
 
 
 def wanted_region(weights: Weights, key: str, region: Region | None) -> Region:

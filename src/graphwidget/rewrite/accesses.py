@@ -1,7 +1,7 @@
 """Who reads and writes each variable, to tell whether the results survive the loss of the writes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,8 +56,10 @@ class Accesses:
         self._body = body
         self.reads: list[tuple[int, Alias]] = []
         self.writes: list[tuple[int, Alias]] = []
+        self.carried: set[FrozenVariable] = set()
+        """After `check`, the variables that one run both reads and writes."""
 
-    def check(self, results: Iterable[int]) -> set[FrozenVariable]:
+    def check(self, results: Collection[int]) -> set[FrozenVariable]:
         """Returns the variables whose values reach the results. Refuses if a write would have changed one."""
         body = self._body
         contributing = self._contributors(results)
@@ -66,6 +68,13 @@ class Accesses:
             if reader in contributing:
                 reads[alias.variable].append((reader, alias))
         for writer, written in self.writes:
+            uses = reads.get(written.variable, ())
+            if any(
+                not alias.excludes(written)
+                for reader, alias in uses
+                if body.ops[reader] not in kinds.PASS_THROUGH or reader in results
+            ):
+                self.carried.add(written.variable)
             exposed = [
                 reader
                 for reader, alias in reads.get(written.variable, ())

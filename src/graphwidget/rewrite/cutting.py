@@ -1,6 +1,7 @@
 """The steps of a cut: choose the nodes, freeze them, rename them, and carry over what describes them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
@@ -13,12 +14,13 @@ from graphwidget.model.model import Model, Origin
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import rebind_weights
 from graphwidget.model.weights import MemoryWeights, NoWeights, Weights
+from graphwidget.rewrite.cautions import cautions
 from graphwidget.rewrite.extraction import Extraction
 from graphwidget.rewrite.freezing import freeze_variables
 from graphwidget.rewrite.meta_graph import MetaGraphCut
 from graphwidget.rewrite.scopes import Renaming
 from graphwidget.rewrite.tables import Evaluator, freeze_tables
-from graphwidget.runtime.setup import setup_nodes
+from graphwidget.runtime.setup import find_tables, setup_nodes
 from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
 
@@ -46,11 +48,16 @@ def cut(
         raise GraphError(f'"{ghosts[0]}" cannot be an output: {body.label} names it as an input, but has no such node.')
     extraction = Extraction(model, fed)
     added = extraction.add(wanted)
-    setups = [] if freeze else _add_state(model, extraction, added)
+    setups = [] if freeze else _add_state(model, extraction, added, runs_init_op=values is None)
     graph_def = extraction.graph_def()
+    lost_state: set[str] = set()
     if freeze:
-        freeze_variables(model, graph_def, [extraction.name_of(endpoint) for endpoint in wanted], values)
-        freeze_tables(model, graph_def, [node for node in sorted(added) if body.ops[node] in kinds.TABLE], evaluator)
+        results = [extraction.name_of(endpoint) for endpoint in wanted]
+        lost_state = freeze_variables(model, graph_def, results, values, evaluator)
+        tables = {
+            body.names[node]: made for node, made in model.derive(find_tables).items() if node in extraction.nodes
+        }
+        freeze_tables(model, graph_def, tables, evaluator)
 
     variables = [node_def.name for node_def in graph_def.node if node_def.op in kinds.VARIABLE]
     renaming = Renaming([node_def.name for node_def in graph_def.node], export_scope, import_scope)
@@ -63,7 +70,7 @@ def cut(
         _list_setups(meta_graph, [renaming.rename(body.names[node]) for node in setups])
     needs_weights = variables or any(node_def.op in kinds.RESTORE for node_def in all_nodes(graph_def))
     weights = _weights(model, variables, renaming, values) if needs_weights else NoWeights()
-    return Model(
+    part = Model(
         graph_def if meta_graph is None else meta_graph.graph_def,
         _origin(model.origin, freeze, weights),
         meta_graph,
@@ -72,25 +79,30 @@ def cut(
             renaming.rename(name): shape for name, shape in model.pinned_shapes.items() if renaming.keeps(name)
         },
     )
+    return (
+        replace(part, file_warnings=found) if freeze and (found := [*cautions(part, lost_state, evaluator)]) else part
+    )
 
 
-def _add_state(model: Model, extraction: Extraction, added: list[int]) -> list[int]:
+def _add_state(model: Model, extraction: Extraction, added: list[int], runs_init_op: bool) -> list[int]:
     """Adds what the variables and tables need in order to run, and to be imported by TensorFlow.
 
-    Returns those of the added nodes that a loader has to run.
+    Returns those of the added nodes that a loader has to run. A session's variables are past their init op.
     """
     body, instance = model.body, BodyInstance(model.body)
-    if kinds.TABLE.isdisjoint(body.op_types) and not model.variables:
+    tables = model.derive(find_tables)
+    if not tables and not model.variables:
         return []
     setups, holders, companions = model.derive(setup_nodes), variables_by_key(model), _described_nodes(model)
     loaders: list[int] = []
-    while resources := [node for node in added if body.ops[node] in kinds.VARIABLE | kinds.TABLE]:
+    while resources := [node for node in added if node in tables or body.ops[node] in kinds.VARIABLE]:
         needed: list[int | None] = []
         for node in resources:
-            key = resource_key(instance, node)
-            loaders += setups.get(key, ())
-            needed += [*setups.get(key, ()), *companions.get(body.names[node], ())]
-            needed += _saver_of_table(model, node)
+            key = tables[node].key if node in tables else resource_key(instance, node)
+            own_setups = setups.get(key, []) if node in tables or runs_init_op else []
+            loaders += own_setups
+            needed += [*own_setups, *companions.get(body.names[node], ())]
+            needed += _saver_of_table(model, node) if node in tables and tables[node].is_mutable else []
             if key in holders:
                 needed += [holders[key].node, holders[key].initializer]
         added = extraction.add((node, CONTROL) for node in needed if node is not None)
@@ -102,7 +114,7 @@ def _saver_of_table(model: Model, node: int) -> list[int | None]:
     """A TF2 model refills a mutable table in its saver's restore function, so the whole saver has to stay."""
     body, saver = model.body, model.meta.saver_def
     restore = body.index.get(saver.restore_op_name)
-    if body.ops[node].startswith("Mutable") and restore in body.edges.consumers[node]:
+    if restore in body.edges.consumers[node]:
         return [restore, body.index.get(split_port(saver.save_tensor_name)[0])]
     return []
 

@@ -4,49 +4,79 @@ import math
 from collections.abc import Collection, Mapping
 from copy import deepcopy
 
+import numpy as np
+
+from graphwidget.analysis.problems.references import false_references, ops_taking_references
 from graphwidget.build import UniqueNames
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
-from graphwidget.model.dtypes import Array, dtype_number, dtype_of, numpy_dtype
+from graphwidget.model.dtypes import Array, dtype_name, dtype_number, dtype_of, numpy_dtype
 from graphwidget.model.library import all_nodes, copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import Variable
 from graphwidget.rewrite.accesses import FrozenVariable
+from graphwidget.rewrite.cautions import some_names
 from graphwidget.rewrite.edits import Editor
 from graphwidget.rewrite.rewiring import FrozenFunction, Request, Rewiring, Steps, set_listed_shapes
+from graphwidget.rewrite.tables import Evaluator
+from graphwidget.runtime.setup import setup_nodes
 from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
 
 _MAX_FROZEN_BYTES = 2**31 - 1  # protobuf's limit on a message
-_MOST_NAMES_LISTED = 5
 # These tie a function to others with its old signature, which TensorFlow may swap in.
 _TWIN_ATTRS = ("api_implements", "api_preferred_device", "backward_function_name", "forward_function_name")
 
 
 def freeze_variables(
-    model: Model, graph_def: protos.GraphDef, outputs: Collection[str], values: Mapping[str, Array] | None
-) -> None:
-    """`graph_def` was cut from `model`, and keeps its names. Without `values`, the checkpoint's are taken."""
+    model: Model,
+    graph_def: protos.GraphDef,
+    outputs: Collection[str],
+    values: Mapping[str, Array] | None,
+    evaluator: Evaluator,
+) -> set[str]:
+    """`graph_def` was cut from `model`, and keeps its names. Without `values`, a new session's are taken.
+
+    Returns the variables that carried something from run to run.
+    """
     body = Body(model.origin.label, graph_def, model.op_defs, graph_def.versions.producer)
     holders = variables_by_key(model)  # several nodes can stand for one variable
     variables = {node: holders[resource_key(BodyInstance(body), node)] for node in body.nodes_with_op(kinds.VARIABLE)}
     _check_size(variables.values())
     if values is None:
         _check_stored(model, variables.values())
+    set_by_init_op = {holders[key].name for key in model.derive(setup_nodes) if key in holders}
+    fetch = evaluator(model)
     editor, frozen = Editor(body, graph_def), {}
     for node, variable in variables.items():
-        value = variable.value if values is None else _session_value(variable, values)
+        if values is not None:
+            value = _session_value(variable, values)
+        else:
+            value = np.asarray(fetch([f"{variable.name}:0"])[0]) if variable.name in set_by_init_op else variable.value
         dtype = variable.dtype or dtype_of(value)
         frozen[node] = FrozenVariable(variable.name, dtype, value.shape, body.ops[node] == "VarHandleOp")
         editor.replace_with_constant(node, value, dtype)
+    frozen |= _badly_frozen(body)
     rewiring = Rewiring(body, editor, frozen)
     _Functions(model, graph_def).drive(rewiring.run())
-    rewiring.accesses.check(body.index[name] for name in outputs)
+    rewiring.accesses.check({body.index[name] for name in outputs})
     copy_used_functions(graph_def, graph_def.library)
     for node_def in all_nodes(graph_def):
         node_def.ClearField("device")  # the machines that it was trained on are not where it will run
+    return {variable.name for variable in rewiring.accesses.carried}
+
+
+def _badly_frozen(body: Body) -> dict[int, FrozenVariable]:
+    """Constants that an earlier freeze left with a variable's users."""
+    found = {}
+    for user in body.nodes_with_op(ops_taking_references(body)):
+        for node in false_references(body, user):
+            if body.ops[node] in kinds.CONSTANT and (stored := body.attrs(node).proto("value")) is not None:
+                shape = tuple(dim.size for dim in stored.tensor.tensor_shape.dim)
+                found[node] = FrozenVariable(body.names[node], dtype_name(stored.tensor.dtype), shape, False)
+    return found
 
 
 def _check_size(variables: Collection[Variable]) -> None:
@@ -64,11 +94,9 @@ def _check_size(variables: Collection[Variable]) -> None:
 
 def _check_stored(model: Model, variables: Collection[Variable]) -> None:
     if lacking := [variable for variable in variables if variable.key is None]:
-        names = ", ".join(f'"{variable.name}"' for variable in lacking[:_MOST_NAMES_LISTED])
-        others = f" and {len(lacking) - _MOST_NAMES_LISTED:,} more" if len(lacking) > _MOST_NAMES_LISTED else ""
         reason = lacking[0].problem or ("" if model.weights.entries else "No checkpoint is loaded.")
         raise GraphError(
-            f"Cannot freeze without a stored value for {names}{others}. {reason}".rstrip()
+            f"Cannot freeze without a stored value for {some_names([each.name for each in lacking])}. {reason}".rstrip()
             + " Load the graph with `checkpoint=`, or pass `session=` to freeze a session's values."
         )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from graphwidget.errors import RunError
 from graphwidget.model import kinds
 from graphwidget.model.attrs import Attrs
+from graphwidget.model.body import MAX_OUTPUTS
 from graphwidget.model.op_defs import OpDef
 from graphwidget.ops.binding import completed_attrs
 from graphwidget.runtime.pruning import FEED, INLINED_CALL, Pruned, Task
@@ -133,6 +134,8 @@ def _signature(task: Task, facts: dict[Task, Facts]) -> Facts:
             message = f'"{task.path}" ({task.op}) takes {wanted}, but its input "{source.path}:{port}" is {dtype}.'
             raise RunError(message, task.path)
     dtypes = [dtype for arg in op_def.output_arg for dtype in arg.dtypes(attrs)]
+    if len(dtypes) >= MAX_OUTPUTS:
+        raise RunError(f'"{task.path}" ({task.op}) must have fewer than {MAX_OUTPUTS:,} outputs.', task.path)
     ref_inputs = [position for position, (_, is_ref) in enumerate(expected) if is_ref]
     return Facts(dtypes, op_def, attrs, ref_inputs=ref_inputs)
 

@@ -28,6 +28,7 @@ from graphwidget.runtime.observer import Observer
 from graphwidget.runtime.plan import Plan, make_plan
 from graphwidget.runtime.pruning import Pruned, Task, prune_function
 from graphwidget.runtime.requirements import RunRequirements
+from graphwidget.runtime.start_values import RunOnce
 from graphwidget.runtime.state import State, initializer_nodes
 from graphwidget.runtime.tracing import ObserverError, Tracer
 
@@ -40,11 +41,11 @@ class Interpreter:
     """Not thread-safe: the Runner lets in one run at a time."""
 
     def __init__(
-        self, model: Model, seed: int | None, save_dir: Path | None, custom: CustomOps, run_node: Callable[[str], None]
+        self, model: Model, seed: int | None, save_dir: Path | None, custom: CustomOps, run_once: RunOnce
     ) -> None:
         self.model = model
         self.save_dir = save_dir
-        self.state = State(model, seed, run_node)
+        self.state = State(model, seed, run_once)
         self.tracer: Tracer | None = None
         self._custom = custom
         self._constants: dict[tuple[Body, int], Binding] = {}

@@ -8,9 +8,11 @@ import numpy as np
 
 from graphwidget.model import kinds
 from graphwidget.model.model import Model
+from graphwidget.model.object_graph import OBJECT_GRAPH_KEY
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import Variable
 from graphwidget.ops.state.cell import Cell, Journal
+from graphwidget.runtime.start_values import RunOnce, StartValues
 
 T = TypeVar("T")
 ResourceKey = tuple[str | bytes, ...]
@@ -43,16 +45,19 @@ def initializer_nodes(model: Model) -> frozenset[int]:
 
 
 class State:
-    def __init__(self, model: Model, seed: int | None, run_node: Callable[[str], None]) -> None:
+    def __init__(self, model: Model, seed: int | None, run_once: RunOnce) -> None:
         self._model = model
-        self._run_node = run_node
+        self._start_values = StartValues(model, self._holder, run_once)
         self._seed = seed
         self._entropy = int(np.random.default_rng().integers(2**63)) if seed is None else seed & _SEED_MASK
         self._resources: dict[ResourceKey, Any] = {}
         self._streams: dict[str, np.random.Generator] = {}
         self.journal = Journal()
-        self.initialized: list[str] = []
+
+    @property
+    def initialized(self) -> list[str]:
         """The variables whose initializers were run because something read them."""
+        return list(self._start_values.values)
 
     def resource(self, instance: BodyInstance, node: int, create: Callable[[], T]) -> T:
         key = resource_key(instance, node)
@@ -76,16 +81,22 @@ class State:
                 cell.load = lambda cell: self._load(cell, variable)
         return cell
 
+    def _holder(self, node: int) -> tuple[Variable, Cell]:
+        main = BodyInstance(self._model.body)
+        return self._model.derive(variables_by_key)[resource_key(main, node)], self.variable(main, node)
+
     def _load(self, cell: Cell, variable: Variable) -> None:
         if variable.key is not None:
             cell.value = variable.value
-        elif variable.initializer is not None:
-            entries, self.journal.entries = self.journal.entries, None
-            try:
-                self._run_node(self._model.body.names[variable.initializer])
-            finally:
-                self.journal.entries = entries
-            self.initialized.append(variable.name)
+            return
+        weights = self._model.weights
+        if variable.problem and OBJECT_GRAPH_KEY in weights.entries and not weights.fault(OBJECT_GRAPH_KEY):
+            weights.read(OBJECT_GRAPH_KEY)  # raises if the variable lacks a key only because these names have gone
+        entries, self.journal.entries = self.journal.entries, None
+        try:
+            cell.value = self._start_values.of(variable)
+        finally:
+            self.journal.entries = entries
 
     def random(self, instance: BodyInstance, node: int) -> "np.random.Generator":
         """As in TensorFlow, a node with seeds of its own gives the same stream in every session."""

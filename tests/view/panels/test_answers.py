@@ -30,6 +30,17 @@ def test_problems_link_to_their_nodes_and_weights_are_checked_apart():
         assert [(group["kind"], group["rows"][0]["node"]) for group in groups] == [(kind, path)]
 
 
+def test_checking_the_weights_says_when_there_were_none_to_check():
+    ones = {"w": np.ones(1, np.float32)}
+    for panels, verdict in (
+        (from_text(node("x", "NoOp")), "This graph has no weights to check."),
+        (from_text(variable("w", 1)), "The weights were not checked"),
+        (from_text(variable("w", 1), weights=ones), "No NaN"),
+        (from_text(variable("w", 1) + variable("v", 1), weights=ones), "1 had no usable value"),
+    ):
+        assert verdict in panels.ask("weight_problems")["verdict"]
+
+
 def test_costs_open_scope_by_scope_and_say_what_was_not_counted():
     panels = layers(2)
     top = panels.ask("costs", prefix="")

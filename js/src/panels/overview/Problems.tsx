@@ -20,7 +20,10 @@ export function Problems({ closed }: { closed: boolean }) {
   return (
     <Section title="Problems" note={count > 0 && whole(count)} closed={closed}>
       <Groups asked={inGraph} otherwise="None in the graph." />
-      <Groups asked={inWeights} otherwise="No NaN, infinity or corrupt data in the stored values." />
+      <Groups
+        asked={inWeights}
+        otherwise={inWeights.reply?.verdict ?? "No NaN, infinity or corrupt data in the stored values."}
+      />
       {!checksWeights && (
         <div>
           <button

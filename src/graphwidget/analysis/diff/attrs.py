@@ -9,7 +9,7 @@ from graphwidget.errors import GraphError
 from graphwidget.model.attrs import FunctionRef, decode_attr
 from graphwidget.model.body import Body
 from graphwidget.model.dtypes import Array, dtype_of
-from graphwidget.model.tensors import shape_text
+from graphwidget.model.tensors import decode_modest_tensor, shape_text
 from graphwidget.schema import protos
 
 # Notes that an export adds or numbers afresh, and that do not change what a node computes.
@@ -46,11 +46,15 @@ def _same_meaning(first: Setting, second: Setting) -> bool:
     if first is None or second is None or first.tensor.dtype != second.tensor.dtype:
         return False
     try:
-        values = [decode_attr(first), decode_attr(second)]
+        values = [_decoded(first), _decoded(second)]
     except GraphError:
         return False
     ones, others = (value if isinstance(value, list) else [] if value is None else [value] for value in values)
     return len(ones) == len(others) and all(map(_same_item, ones, others))
+
+
+def _decoded(setting: protos.AttrValue) -> Any:
+    return decode_modest_tensor(setting.tensor) if setting.HasField("tensor") else decode_attr(setting)
 
 
 def _same_item(first: Any, second: Any) -> bool:
@@ -73,7 +77,7 @@ def _text(setting: Setting) -> str:
     if setting is None:
         return "(not set)"
     try:
-        value = decode_attr(setting)
+        value = _decoded(setting)
     except GraphError:
         return "(unreadable)"
     if isinstance(value, np.ndarray):

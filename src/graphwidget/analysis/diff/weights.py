@@ -10,7 +10,8 @@ from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.model import Model
-from graphwidget.model.tensors import shape_text
+from graphwidget.model.tensors import decode_modest_tensor, shape_text
+from graphwidget.schema import protos
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,17 @@ def _is_never_stored(model: Model, name: str) -> bool:
 def _value(model: Model, name: str) -> Array:
     if name in model.variables:
         return model.variables[name].value
-    return np.asarray(model.body.attrs(model.body.index[name])["value"])
+    return decode_modest_tensor(_stored(model, name))
+
+
+def _stored(model: Model, name: str) -> protos.TensorProto:
+    return model.body.node_def(model.body.index[name]).attr["value"].tensor
 
 
 def _move(before: Model, after: Model, name: str) -> Movement | None:
     if _is_never_stored(before, name) and _is_never_stored(after, name):
+        return None
+    if name not in before.variables and name not in after.variables and _stored(before, name) == _stored(after, name):
         return None
     old, new = _value(before, name), _value(after, name)
     if old.shape != new.shape or (old.dtype == object) != (new.dtype == object):

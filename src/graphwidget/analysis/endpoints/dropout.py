@@ -1,7 +1,10 @@
 """Recognizes the input that sets a dropout's strength."""
 
+from collections.abc import Iterator
+
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
+from graphwidget.model.edges import Endpoint
 
 _MOST_STEPS = 8
 _MOST_USES_FOLLOWED = 50
@@ -24,6 +27,16 @@ def value_without_dropout(body: Body, node: int) -> float | None:
             if op in _PASSING or (op == "Sub" and body.ops[operands[0]] in kinds.CONSTANT):
                 reached.append((user, flipped != (op == "Sub")))
     return None
+
+
+def dropout_settings(body: Body) -> Iterator[tuple[int, Endpoint, float]]:
+    """Each node that makes a dropout's mask, the tensor that sets its strength, and the value that turns it off."""
+    for node in body.nodes_with_op(_MASKING):
+        is_rate, operands = body.ops[node] == "GreaterEqual", body.edges.data_inputs(node)
+        settings = [each for each in operands if not _is_uniform_noise(body, each[0])]
+        is_mask = is_rate or any(body.ops[user] == "Floor" for user in body.edges.consumers[node])
+        if is_mask and len(operands) == 2 and len(settings) == 1:
+            yield node, settings[0], float(not is_rate)
 
 
 def _is_uniform_noise(body: Body, node: int) -> bool:

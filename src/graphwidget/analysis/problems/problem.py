@@ -10,6 +10,7 @@ ProblemKind = Literal[
     "duplicate name",
     "missing port",
     "wrong input count",
+    "not a variable",
     "missing attr",
     "bad attr",
     "missing function",

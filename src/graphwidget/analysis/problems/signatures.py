@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from graphwidget.analysis.problems.problem import Finding
+from graphwidget.analysis.problems.references import ops_taking_references, reference_findings
 from graphwidget.model.attrs import decode_attr
-from graphwidget.model.body import Body
+from graphwidget.model.body import MAX_OUTPUTS, Body
 from graphwidget.model.edges import CONTROL, Mask
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import ArgDef, AttrDef, OpDef, takes_function
@@ -33,6 +34,7 @@ class SignatureChecks:
         self._body = body
         self._output_counts: dict[int, int | None] = {}
         op_defs = filter(None, map(body.op_defs.get, body.op_types))
+        self._taking_references = ops_taking_references(body)
         self._taking_functions = {op_def.name for op_def in op_defs if takes_function(op_def)}
 
     def findings(self, node: int, *, check_inputs: bool = True) -> list[Finding]:
@@ -43,6 +45,8 @@ class SignatureChecks:
             if op_def is not None:
                 found += self._attr_findings(node, op_def)
                 found += self._input_findings(node, op_def) if check_inputs else []
+            if body.ops[node] in self._taking_references:
+                found += reference_findings(body, node)
             if op_def is None or op_def.name in self._taking_functions:
                 found += self._function_findings(node)
         return found
@@ -97,7 +101,7 @@ class SignatureChecks:
         missing = []
         for key, attr_def in op_def.attrs.items():
             if (value := given.get(key)) is not None:
-                if fault := _attr_fault(attr_def, value):
+                if fault := _attr_fault(attr_def, value) or _count_fault(op_def, key, value):
                     yield "bad attr", f'The attr "{key}" of "{name}" {fault}.'
             elif not attr_def.has_default and key not in self._body.current_attrs(node):
                 missing.append(f'"{key}"')
@@ -113,6 +117,11 @@ class SignatureChecks:
                     "missing function",
                     f'"{self._body.names[node]}" uses "{function}", a function that the file lacks.',
                 )
+
+
+def _count_fault(op_def: OpDef, key: str, value: protos.AttrValue) -> str | None:
+    is_too_many = value.i >= MAX_OUTPUTS and any(arg.number_attr == key for arg in op_def.output_arg)
+    return f"is {value.i:,}, but a node must have fewer than {MAX_OUTPUTS:,} outputs" if is_too_many else None
 
 
 def _attr_fault(attr_def: AttrDef, value: protos.AttrValue) -> str | None:

@@ -7,8 +7,9 @@ import numpy as np
 from graphwidget.analysis.problems.problem import Finding, Problem
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
-from graphwidget.model.dtypes import Array
+from graphwidget.model.dtypes import Array, dtype_name
 from graphwidget.model.model import Model
+from graphwidget.model.tensors import is_mostly_padding, listed_values
 from graphwidget.model.variables import Variable, source_of
 from graphwidget.model.weights import NoWeights
 
@@ -41,6 +42,25 @@ def weight_problems(model: Model) -> Sequence[Problem]:
     return model.derive(_weight_problems)
 
 
+def weight_check_verdict(model: Model) -> str:
+    """What it means that `weight_problems` has found nothing."""
+    stored = sum(each.key is not None for each in model.variables.values())
+    if model.variables and not stored:
+        return (
+            "The weights were not checked, because no variable has a stored value. Open the model with its checkpoint."
+        )
+    if not stored and not any(_is_float_array(model, node) for node in model.body.nodes_with_op(kinds.CONSTANT)):
+        return "This graph has no weights to check."
+    lacking = sum(each.problem is not None for each in model.variables.values())
+    unchecked = f" Of the variables, {lacking:,} had no usable value to check." if lacking else ""
+    return f"No NaN, infinity or corrupt data in the stored values.{unchecked}"
+
+
+def _is_float_array(model: Model, node: int) -> bool:
+    attr = model.body.attrs(node).proto("value")
+    return attr is not None and len(attr.tensor.tensor_shape.dim) > 0 and "float" in dtype_name(attr.tensor.dtype)
+
+
 def _weight_problems(model: Model) -> Sequence[Problem]:
     body = model.body
     stored = [each.node for each in model.variables.values() if each.key is not None]
@@ -63,6 +83,8 @@ def _constant_weights(model: Model, node: int) -> Array | None:
     if attr is None or not attr.tensor.tensor_shape.dim:
         return None
     tensor = attr.tensor
+    if is_mostly_padding(tensor):
+        return listed_values(tensor) if len(listed_values(tensor)) > 1 else None
     listed = len(tensor.float_val) + len(tensor.double_val) + len(tensor.half_val)
     value: Array | None = model.body.attrs(node)["value"] if listed > 1 or tensor.tensor_content else None
     return value

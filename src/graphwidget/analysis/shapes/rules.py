@@ -10,7 +10,7 @@ from graphwidget.analysis.shapes.containers import follow_elements
 from graphwidget.analysis.shapes.knowledge import UNKNOWN
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
-from graphwidget.model.body import Body
+from graphwidget.model.body import MAX_OUTPUTS, Body
 from graphwidget.model.dtypes import numpy_dtype
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.tensors import decode_shape, decode_tensor
@@ -43,7 +43,8 @@ def apply_rule(body: Body, node: int, inputs: Sequence[Known]) -> list[Known] | 
     entry = all_ops().get(body.ops[node])
     if entry is None or entry.shape is None:
         return None
-    dtypes = body.output_dtypes(node)
+    if len(dtypes := body.output_dtypes(node)) == MAX_OUTPUTS:
+        return None
     try:
         claims = entry.shape(Site(inputs, body.current_attrs(node), len(dtypes)))
         outputs = [_checked(claim, dtype) for claim, dtype in zip(claims, dtypes, strict=False)]

@@ -1,6 +1,7 @@
 """Reads V2 checkpoints: an index that locates each tensor's bytes in one of the data files."""
 
 import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,6 @@ from graphwidget.schema import protos
 
 Entry = protos.BundleEntryProto
 BUNDLE_VERSION = 1
-_LFS_POINTER_SIZES = range(120, 150)  # three lines of nearly fixed length
 _CHECKSUM_SIZE = 4
 
 
@@ -47,7 +47,11 @@ class Bundle(Checkpoint[Entry]):
             for key, entry in index.items():
                 if not key.startswith(SLICE_KEY_START):
                     self._add(key.decode(errors="backslashreplace"), entry, index)
-        self._shard_count = header.num_shards
+        used = {entry.shard_id for entry in index.values()}
+        self._shards = {shard: data_file(self.prefix, shard, header.num_shards) for shard in used}
+        self.files += self._shards.values()
+        # Taken now, so that a file which goes later is an error, and not a reason to run the initializers.
+        self._sizes = {shard: path.stat().st_size for shard, path in self._shards.items() if os.path.exists(path)}
 
     def _add(self, key: str, entry: Entry, index: dict[bytes, Entry]) -> None:
         stored = self.entries[key] = stored_tensor(entry.dtype, entry.shape)
@@ -65,21 +69,20 @@ class Bundle(Checkpoint[Entry]):
             size_is_right = entry.size == count * numpy_dtype(stored.dtype).itemsize
         if not size_is_right or entry.offset < 0:
             raise DamageError(f"the index gives its {count:,} elements {entry.size:,} bytes at offset {entry.offset:,}")
-        path = data_file(self.prefix, entry.shard_id, self._shard_count)
-        try:
-            size = path.stat().st_size
-        except FileNotFoundError:
-            raise DamageError(f"the data file {path.name} is missing. Put it beside the index") from None
+        path, size = self._shards[entry.shard_id], self._sizes.get(entry.shard_id)
+        if size is None:
+            raise DamageError(f"the data file {path.name} is missing. Put it beside the index")
         if size < entry.offset + entry.size:
-            advice = ", or run `git lfs pull` if it is a Git LFS pointer" if size in _LFS_POINTER_SIZES else ""
+            if is_lfs_pointer(path):
+                raise DamageError(f"{path.name} {LFS_ADVICE}")
             raise DamageError(
                 f"the data file {path.name} is too short ({size:,} bytes, where this value ends at "
-                f"{entry.offset + entry.size:,}). Copy it again{advice}"
+                f"{entry.offset + entry.size:,}). Copy it again"
             )
 
     def _read_piece(self, stored: StoredTensor, piece: Piece[Entry]) -> Array:
         entry, shape = piece.address, piece.region.shape
-        path = data_file(self.prefix, entry.shard_id, self._shard_count)
+        path = self._shards[entry.shard_id]
         content = np.fromfile(path, np.uint8, entry.size, offset=entry.offset)
         if stored.dtype == "string":
             strings = _decode_strings(content.tobytes(), math.prod(shape), entry.crc32c)
@@ -90,8 +93,8 @@ class Bundle(Checkpoint[Entry]):
         if is_lfs_pointer(path):
             raise DamageError(f"{path.name} {LFS_ADVICE}")
         raise DamageError(
-            f"its bytes in {path.name} do not match their checksum, so that file is damaged or belongs to "
-            "another checkpoint. Copy it again"
+            f"its bytes in {path.name} do not match their checksum, so that file is damaged, belongs to another "
+            "checkpoint, or has changed since it was opened. Load the model again, or copy the file again"
         )
 
 

@@ -2,9 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -30,6 +32,25 @@ class Piece(Generic[Address]):
     address: Address
 
 
+class _SortedPieces(Generic[Address]):
+    """Spares each part of a partitioned variable a look at every other part."""
+
+    def __init__(self, pieces: Sequence[Piece[Address]]) -> None:
+        counts = [len(set(starts)) for starts in zip(*(piece.region.offset for piece in pieces), strict=True)]
+        self._axis = counts.index(max(counts)) if counts else None  # the one that is cut most often
+        self._pieces = sorted(pieces, key=lambda piece: self._span(piece.region))
+        self._starts = [self._span(piece.region)[0] for piece in self._pieces]
+        self._furthest_ends = list(accumulate((self._span(piece.region)[1] for piece in self._pieces), max))
+
+    def _span(self, region: Region) -> tuple[int, int]:
+        return (0, 1) if self._axis is None else (region.offset[self._axis], region.end[self._axis])
+
+    def near(self, wanted: Region) -> Sequence[Piece[Address]]:
+        """All that overlap it, and perhaps some more."""
+        start, end = self._span(wanted)
+        return self._pieces[bisect_right(self._furthest_ends, start) : bisect_left(self._starts, end)]
+
+
 class Checkpoint(ABC, Generic[Address]):
     """Implements `Weights`."""
 
@@ -39,6 +60,7 @@ class Checkpoint(ABC, Generic[Address]):
         self.files = [index_file(self.prefix)]  # one beside a V1 checkpoint would hide it
         self.entries: dict[str, StoredTensor] = {}
         self._pieces: dict[str, list[Piece[Address]]] = {}
+        self._sorted: dict[str, _SortedPieces[Address]] = {}
 
     @abstractmethod
     def _check_piece(self, stored: StoredTensor, piece: Piece[Address]) -> None:
@@ -65,6 +87,9 @@ class Checkpoint(ABC, Generic[Address]):
     def _reading(self, key: str) -> Iterator[None]:
         try:
             yield
+        except FileNotFoundError as error:
+            gone = f"{Path(error.filename).name} has gone since it was opened. Load the model again"
+            raise GraphError(f'Cannot read "{key}" from {self.label}: {gone}.') from None
         except (DamageError, *PARSE_ERRORS, OSError) as error:
             raise GraphError(f'Cannot read "{key}" from {self.label}: {error}.') from None
 
@@ -73,7 +98,9 @@ class Checkpoint(ABC, Generic[Address]):
         if stored.dtype in ("variant", "resource") or stored.dtype.startswith(("unknown", "invalid")):
             raise DamageError(f"its type is {stored.dtype}, which has no value outside TensorFlow")
         pieces, covered = [], 0
-        for piece in self._pieces[key]:
+        if key not in self._sorted:
+            self._sorted[key] = _SortedPieces(self._pieces[key])
+        for piece in self._sorted[key].near(wanted):
             if shared := piece.region.overlap(wanted):
                 self._check_piece(stored, piece)
                 pieces.append(piece)

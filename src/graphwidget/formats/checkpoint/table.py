@@ -5,6 +5,7 @@ import os
 import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from graphwidget.errors import needs_package
 from graphwidget.formats.checkpoint.encoding import DamageError, checksum, read_varints, varints
@@ -37,6 +38,7 @@ class Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._trailers: dict[bytes, bytes] = {}
         with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _FOOTER_SIZE))
             footer = file.read()
@@ -46,6 +48,9 @@ class Table:
         index = list(self._block(footer[index_handle:]))
         self._last_keys = [key for key, _ in index]
         self._handles = [handle for _, handle in index]
+        # A file that is written anew can have other values at the same places, each with its right checksum.
+        with path.open("rb") as file:
+            self._trailers = {handle: _trailer(file, handle) for handle in self._handles}
 
     def items(self) -> Iterator[tuple[bytes, bytes]]:
         for handle in self._handles:
@@ -62,14 +67,26 @@ class Table:
     def _block(self, handle: bytes) -> Iterator[tuple[bytes, bytes]]:
         (offset, size), _ = read_varints(handle, 0, 2)
         with self.path.open("rb") as file:
-            if offset + size + _TRAILER.size > file.seek(0, os.SEEK_END):
+            trailer = _trailer(file, handle)
+            if self._trailers.get(handle, trailer) != trailer:
+                raise DamageError(f"{self.path.name} has changed since it was opened. Load the model again")
+            if not trailer:
                 raise DamageError("a block lies past its end")
             file.seek(offset)
             content = file.read(size)
-            compression, expected = _TRAILER.unpack(file.read(_TRAILER.size))
+        compression, expected = _TRAILER.unpack(trailer)
         if checksum(content, bytes([compression])) != expected:
             raise DamageError("a block does not match its checksum")
         return _block_items(content if compression == _PLAIN else _decompress(content, compression))
+
+
+def _trailer(file: BinaryIO, handle: bytes) -> bytes:
+    """Empty if it lies past the end of the file."""
+    (offset, size), _ = read_varints(handle, 0, 2)
+    if offset + size + _TRAILER.size > file.seek(0, os.SEEK_END):
+        return b""
+    file.seek(offset + size)
+    return file.read(_TRAILER.size)
 
 
 def _decompress(content: bytes, compression: int) -> bytes:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from graphwidget.errors import GraphError
-from graphwidget.formats.atomic import atomic_file
+from graphwidget.formats.atomic import Replacement, atomic_file
 from graphwidget.formats.checkpoint.bundle import BUNDLE_VERSION, Entry, fixed_width, read_index
 from graphwidget.formats.checkpoint.encoding import checksum, slice_key, varints
 from graphwidget.formats.checkpoint.files import data_file, index_file
@@ -36,7 +36,8 @@ def write_checkpoint(prefix: Path, tensors: Sequence[SavedTensor], *, legacy: bo
     if legacy:
         _write_slice_table(prefix, tensors)
     else:
-        _write_bundle(prefix, tensors)
+        with Replacement() as replacement:
+            _write_bundle(replacement, prefix, tensors)
 
 
 def merge_checkpoints(prefixes: Sequence[Path], destination: Path) -> None:
@@ -53,14 +54,13 @@ def merge_checkpoints(prefixes: Sequence[Path], destination: Path) -> None:
             _add_entry(merged, key, entry)
         shards += [data_file(prefix, shard, header.num_shards) for shard in own_shards]
     _make_folder(destination.parent)
-    try:
+    with Replacement() as replacement:
         for shard, path in enumerate(shards):
-            path.replace(data_file(destination, shard, len(shards)))
-        for prefix in prefixes:
+            replacement.move(path, data_file(destination, shard, len(shards)))
+        _write_index(replacement, destination, merged, len(shards))
+    for prefix in prefixes:
+        if os.path.realpath(index_file(prefix)) != os.path.realpath(index_file(destination)):
             index_file(prefix).unlink(missing_ok=True)
-    except OSError as error:
-        raise GraphError(f"Cannot move {error.filename} into {destination}: {error.strerror}.") from None
-    _write_index(destination, merged, len(shards))
 
 
 def _make_folder(folder: Path) -> None:
@@ -89,9 +89,9 @@ def _saved_twice(key: str) -> GraphError:
     return GraphError(f"Two different values would be saved under the key {key!r}.")
 
 
-def _write_bundle(prefix: Path, tensors: Sequence[SavedTensor]) -> None:
+def _write_bundle(replacement: Replacement, prefix: Path, tensors: Sequence[SavedTensor]) -> None:
     index: dict[bytes, Entry] = {}
-    with atomic_file(data_file(prefix, 0, 1), overwrite=True) as file:
+    with replacement.file(data_file(prefix, 0, 1)) as file:
         for tensor in tensors:
             dtype, key = dtype_number(tensor.dtype), tensor.key.encode()
             if tensor.region not in (None, Region.whole(tensor.full_shape)):
@@ -101,7 +101,7 @@ def _write_bundle(prefix: Path, tensors: Sequence[SavedTensor]) -> None:
             shape = encode_shape(tensor.value.shape)
             _add_entry(index, key, Entry(dtype=dtype, shape=shape, offset=file.tell(), size=len(content), crc32c=crc))
             file.write(content)
-    _write_index(prefix, index, shard_count=1)
+    _write_index(replacement, prefix, index, shard_count=1)
 
 
 def _bundle_content(tensor: SavedTensor) -> tuple[bytes, int]:
@@ -114,10 +114,10 @@ def _bundle_content(tensor: SavedTensor) -> tuple[bytes, int]:
     return varints(*lengths) + rest, checksum(fixed_width(lengths), rest)
 
 
-def _write_index(prefix: Path, index: dict[bytes, Entry], shard_count: int) -> None:
+def _write_index(replacement: Replacement, prefix: Path, index: dict[bytes, Entry], shard_count: int) -> None:
     header = protos.BundleHeaderProto(num_shards=shard_count, version={"producer": BUNDLE_VERSION})
     items = {key: entry.SerializeToString() for key, entry in index.items()} | {b"": header.SerializeToString()}
-    with atomic_file(index_file(prefix), overwrite=True) as file:
+    with replacement.file(index_file(prefix)) as file:
         file.write(encode_table(items))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -90,11 +91,11 @@ def _cut(value: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
 
 
 def _cut_shapes(whole: Known, axis: int, lengths: Sequence[Dim]) -> list[Known]:
-    pieces = []
-    for position, length in enumerate(lengths):
-        shape, start = replaced(needed(whole.shape), axis, length), dim_sum(lengths[:position])
-        window = slice(start, dim_sum([start, length]))
+    pieces, start = [], cast(Dim, 0)
+    for length in lengths:
+        shape, window = replaced(needed(whole.shape), axis, length), slice(start, dim_sum([start, length]))
         pieces.append(Known(shape) if start is None else tracked(shape, [whole], lambda items, at=window: items[at]))
+        start = window.stop
     return pieces
 
 

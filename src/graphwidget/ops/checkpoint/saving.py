@@ -1,5 +1,6 @@
 """Save ops. They write only inside the session's `save_dir`, and never over the loaded checkpoint."""
 
+import glob
 import os
 import re
 from contextlib import suppress
@@ -31,9 +32,13 @@ def _destination(filename: bytes, context: Context) -> Path:
     base = Path.cwd() if _is_inside(Path(final_name), folder) else folder
     if not (_is_inside(base / name, folder) and _is_inside(base / final_name, folder)):
         raise _outside(final_name, folder)
-    written = {os.path.realpath(f"{base / each}{ending}") for each in (name, final_name) for ending in ("", ".index")}
+    prefixes = [str(base / each) for each in (name, final_name)]
+    files = [*prefixes, *(f"{each}.index" for each in prefixes), *glob.glob(f"{glob.escape(prefixes[1])}.data-*")]
+    written = set(map(os.path.realpath, files))
     if any(os.path.realpath(path) in written for path in context.weights.files):
         raise ValueError(f'"{final_name}" is the loaded checkpoint, which is never overwritten. Feed another name')
+    if not all(_is_inside(Path(path), folder) for path in written):
+        raise ValueError(f'"{final_name}" is a link that leads outside save_dir ({folder}). Feed another name')
     return base / name
 
 

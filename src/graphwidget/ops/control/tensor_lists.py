@@ -20,22 +20,20 @@ from graphwidget.ops.control.elements import (
     shape_from,
     stacked,
 )
+from graphwidget.ops.control.list_items import Items
 from graphwidget.ops.control.variants import add, zeros_like
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import Known, ShapeRule, Site, scalars
-
-MAX_LIST_LENGTH = 2**27  # a list costs 8 bytes an element even while it is empty
 
 
 @dataclass(eq=False, slots=True)
 class TensorList:
     dtype: str
     element_shape: Shape
-    items: list[Any]
-    """None for an element that was never set."""
+    items: Items
     capacity: int = -1
 
-    def holding(self, items: list[Any]) -> "TensorList":
+    def holding(self, items: Items) -> "TensorList":
         return TensorList(self.dtype, self.element_shape, items, self.capacity)
 
     def check_item(self, item: Any) -> None:
@@ -52,26 +50,21 @@ class TensorList:
             return items
         shape = joined_shape(self.element_shape, element_shape)
         if shape is None or None in shape:
-            for other in {item.shape for item in self.items if item is not None}:
+            for other in {item.shape for _, item in self.items.present()}:
                 shape = joined_shape(shape, other)
         zeros = blank(shape, self.dtype, "reading an element that was never set")
         return [zeros if item is None else item for item in items]
 
     def zeros_like(self) -> "TensorList":
-        return self.holding([None if item is None else zeros_like(item) for item in self.items])
+        return self.holding(self.items.updated((index, zeros_like(item)) for index, item in self.items.present()))
 
     def add(self, other: "TensorList") -> "TensorList":
         if len(self.items) != len(other.items):
             raise ValueError(f"lists of the lengths {len(self.items)} and {len(other.items)} cannot be added")
-        pairs = zip(self.items, other.items, strict=True)
-        items = [right if left is None else left if right is None else add(left, right) for left, right in pairs]
+        # Each step of a loop's gradient adds a list that has one element.
+        few, many = sorted((self.items, other.items), key=Items.present_count)
+        items = many.updated((at, item if many[at] is None else add(many[at], item)) for at, item in few.present())
         return TensorList(self.dtype, joined_shape(self.element_shape, other.element_shape), items)
-
-
-def _unset(count: int) -> list[Any]:
-    if not 0 <= count <= MAX_LIST_LENGTH:
-        raise ValueError(f"the length of a list must be from 0 to {MAX_LIST_LENGTH:,}, not {count:,}")
-    return [None] * count
 
 
 def _given_shape(site: Site, position: int) -> Shape:
@@ -108,13 +101,13 @@ def _concat_shape(site: Site) -> list[Shape]:
 @op("EmptyTensorList", shape=_made_with_shape(0))
 def empty_list(element_shape: Array, capacity: Array, *, element_dtype: str) -> TensorList:
     """Makes a list of tensors with nothing in it."""
-    return TensorList(element_dtype, shape_from(element_shape), [], index_of(capacity, "the greatest length"))
+    return TensorList(element_dtype, shape_from(element_shape), Items(0), index_of(capacity, "the greatest length"))
 
 
 @op("TensorListReserve", shape=_made_with_shape(0))
 def reserve(element_shape: Array, length: Array, *, element_dtype: str) -> TensorList:
     """Makes a list of a given length whose elements are not set yet."""
-    return TensorList(element_dtype, shape_from(element_shape), _unset(index_of(length, "the length")))
+    return TensorList(element_dtype, shape_from(element_shape), Items(index_of(length, "the length")))
 
 
 @op("TensorListFromTensor", shape=_made_with_shape(1))
@@ -122,7 +115,7 @@ def from_tensor(value: Array, element_shape: Array, *, element_dtype: str) -> Te
     """Makes a list of the rows of a tensor."""
     rows, shape = rows_of(value), shape_from(element_shape)
     joined_shape(shape, value.shape[1:])
-    return TensorList(element_dtype, shape, rows)
+    return TensorList(element_dtype, shape, Items.of(rows))
 
 
 @op("TensorListSplit", shape=_made_with_shape(1))
@@ -130,18 +123,11 @@ def split(value: Array, element_shape: Array, lengths: Array, *, element_dtype: 
     """Makes a list of consecutive pieces of a tensor."""
     shape = shape_from(element_shape)
     joined_shape(shape[1:] if shape else None, value.shape[1:])
-    return TensorList(element_dtype, shape, pieces(value, lengths))
+    return TensorList(element_dtype, shape, Items.of(pieces(value, lengths)))
 
 
 def _scattered(tensors: TensorList, indexed: Iterable[tuple[int, Any]]) -> TensorList:
-    items = tensors.items.copy()
-    for index, item in indexed:
-        if index < 0:
-            raise ValueError(f"the index cannot be {index}")
-        if index >= len(items):
-            items += _unset(index + 1 - len(items))
-        items[index] = item
-    return tensors.holding(items)
+    return tensors.holding(tensors.items.updated(indexed))
 
 
 @op("TensorListScatter", "TensorListScatterV2", shape=_made_with_shape(2))
@@ -152,7 +138,7 @@ def scatter(
     count = -1 if length is None else index_of(length, "the length")
     if count != -1 and (indices >= count).any():
         raise ValueError(f"index {indices.max()} is outside the list, whose length is {count}")
-    empty = TensorList(element_dtype, shape_from(element_shape), [] if count == -1 else _unset(count))
+    empty = TensorList(element_dtype, shape_from(element_shape), Items(0 if count == -1 else count))
     return _scattered(empty, indexed_rows(indices, value))
 
 
@@ -183,7 +169,7 @@ def push_back(tensors: TensorList, item: Any) -> TensorList:
     tensors.check_item(item)
     if 0 <= tensors.capacity <= len(tensors.items):
         raise ValueError(f"the list is full, at {tensors.capacity} elements")
-    return tensors.holding([*tensors.items, item])
+    return _scattered(tensors, [(len(tensors.items), item)])
 
 
 @op("TensorListPopBack", shape=lambda site: [*_same_list(site), _element_shape(site, 1)])
@@ -191,14 +177,15 @@ def pop_back(tensors: TensorList, element_shape: Array) -> tuple[TensorList, Any
     """Gives a list without its last element, and that element."""
     if not tensors.items:
         raise ValueError("the list is empty")
-    return tensors.holding(tensors.items[:-1]), tensors.filled(tensors.items[-1:], shape_from(element_shape))[0]
+    last = len(tensors.items) - 1
+    item = tensors.filled([tensors.items[last]], shape_from(element_shape))[0]
+    return tensors.holding(tensors.items.resized(last)), item
 
 
 @op("TensorListResize", shape=_same_list)
 def resize(tensors: TensorList, length: Array) -> TensorList:
     """Gives a list that is cut, or extended with unset elements, to a length."""
-    count = index_of(length, "the length")
-    return tensors.holding(tensors.items[:count] + _unset(count)[len(tensors.items) :])
+    return tensors.holding(tensors.items.resized(index_of(length, "the length")))
 
 
 @op("TensorListConcatLists", shape=_same_list)
@@ -206,7 +193,7 @@ def concat_lists(first: TensorList, second: TensorList) -> TensorList:
     """Gives one list followed by another."""
     if first.element_shape != second.element_shape:
         raise ValueError("the lists declare different element shapes")
-    return first.holding(first.items + second.items)
+    return first.holding(Items.of([*first.items, *second.items]))
 
 
 @op("TensorListLength", shape=scalars)
@@ -234,7 +221,7 @@ def stack(tensors: TensorList, element_shape: Array, *, num_elements: int) -> Ar
     """Stacks all the elements of a list into one tensor."""
     if num_elements not in (-1, len(tensors.items)):
         raise ValueError(f"it expects {num_elements} elements, but the list has {len(tensors.items)}")
-    return _stacked(tensors, tensors.items, element_shape)
+    return _stacked(tensors, list(tensors.items), element_shape)
 
 
 @op("TensorListGather", shape=lambda site: [_with_rows(site.dims(1, 1)[0], _element_shape(site, 2))])

@@ -167,7 +167,8 @@ def _change_case(strings: Array, method: str, encoding: str) -> Array:
         raise ValueError(f'the encoding must be "" or "utf-8", not "{encoding}"')
     if not encoding:
         return map_items(getattr(bytes, method), strings)
-    return map_items(lambda text: getattr(text.decode(errors="replace"), method)().encode(), strings)
+    cut = map_items(lambda text: text.partition(b"\0")[0], strings)  # TensorFlow hands ICU a C string
+    return map_items(lambda text: getattr(text.decode(errors="replace"), method)().encode(), cut)
 
 
 @op("StringLower", shape=same_as_input(0))

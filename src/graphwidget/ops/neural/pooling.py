@@ -26,6 +26,8 @@ from graphwidget.ops.shapes import Dims, Site
 
 Ints = Sequence[int]
 CACHED_COUNTS = 64
+TIE_IN_3D = 1e-5
+"""How near the maximum TensorFlow's MaxPool3DGrad takes a number to be equal to it."""
 
 
 def _windows(shape: Sizes, ksize: Ints, strides: Ints, padding: str, data_format: str, explicit: Ints = ()) -> Windows:
@@ -134,7 +136,7 @@ def _at_maxima(images: Array, values: Array, windows: Windows) -> Array:
     return result
 
 
-@op("MaxPoolGrad", "MaxPool3DGrad", shape=_original_shape)
+@op("MaxPoolGrad", shape=_original_shape)
 def max_pool_grad(
     images: Array,
     pooled: Array,
@@ -155,6 +157,20 @@ def max_pool_grad(
     finite = np.isfinite(gradient).all()
     for tap, wins in _winners(images, windows):
         total[tap] += gradient * wins if finite else np.where(wins, gradient, gradient.dtype.type(0))
+    return from_channels_last(total[windows.interior], data_format)
+
+
+@op("MaxPool3DGrad", shape=_original_shape)
+def max_pool_3d_grad(
+    images: Array, pooled: Array, gradient: Array, *, ksize: Ints, strides: Ints, padding: str, data_format: str
+) -> Array:
+    """Sends each window's gradient back to every place that held its largest number, or nearly."""
+    windows = _windows(images.shape, ksize, strides, padding, data_format)
+    images, pooled, gradient = (to_channels_last(each, data_format) for each in (images, pooled, gradient))
+    require_shape((len(images), *windows.output, images.shape[-1]), orig_output=pooled, grad=gradient)
+    total, padded = windows.blank(len(images), images.shape[-1], gradient.dtype), windows.pad(images)
+    for tap in windows.taps:
+        total[tap] += np.where(abs(padded[tap] - pooled) < TIE_IN_3D, gradient, gradient.dtype.type(0))
     return from_channels_last(total[windows.interior], data_format)
 
 

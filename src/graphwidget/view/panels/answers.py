@@ -5,6 +5,7 @@ from typing import Literal, TypedDict
 
 from graphwidget.analysis.endpoints import Input, Output, find_endpoints
 from graphwidget.analysis.problems import Problem, structural_problems, variable_problems, weight_problems
+from graphwidget.analysis.problems.weights import weight_check_verdict
 from graphwidget.errors import unknown_name
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, first_call_sites
@@ -59,6 +60,12 @@ class ProblemGroup(TypedDict):
     count: int
 
 
+class WeightCheck(TypedDict):
+    groups: list[ProblemGroup]
+    verdict: str
+    """What to say if there are no groups."""
+
+
 class ProblemGroups(TypedDict):
     groups: list[ProblemGroup]
 
@@ -103,8 +110,9 @@ def problems(view: View, query: Empty) -> ProblemGroups:
 
 
 @request("weight_problems", slow=True)
-def problems_in_weights(view: View, query: Empty) -> ProblemGroups:
-    return _grouped(view.model, weight_problems(view.model))
+def problems_in_weights(view: View, query: Empty) -> WeightCheck:
+    groups = _grouped(view.model, weight_problems(view.model))["groups"]
+    return {"groups": groups, "verdict": weight_check_verdict(view.model)}
 
 
 def _grouped(model: Model, found: Sequence[Problem]) -> ProblemGroups:

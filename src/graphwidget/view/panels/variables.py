@@ -10,7 +10,7 @@ from graphwidget.errors import GraphError, unknown_name
 from graphwidget.model.dtypes import Array, dtype_name
 from graphwidget.model.model import Model
 from graphwidget.model.paths import find_node
-from graphwidget.model.tensors import Shape, decode_tensor, shape_text
+from graphwidget.model.tensors import Shape, decode_modest_tensor, shape_text
 from graphwidget.model.variables import Variable
 from graphwidget.model.weights import NoWeights, Region
 from graphwidget.schema import protos
@@ -160,7 +160,7 @@ def _node_value(model: Model, path: str) -> tuple[Array, str | None]:
         variable = model.variables[instance.body.names[node]]
         return variable.value, variable.dtype
     tensor = instance.body.node_def(node).attr["value"].tensor
-    return decode_tensor(tensor), dtype_name(tensor.dtype)
+    return decode_modest_tensor(tensor), dtype_name(tensor.dtype)
 
 
 def _whole_value(model: Model, name: str) -> tuple[Array, str | None]:
