@@ -55,7 +55,17 @@ class FrontEnd:
         return outcome["reply"]
 
     def start(self, node, **options):
-        return self.ask("start_run", **{"node": node, "fed": [], "texts": {}, "rounds": 1, "plot": None} | options)
+        query = {"node": node, "fed": [], "texts": {}, "rounds": 1, "plot": None} | options
+        return self.ask("start_run", **query, repeats=query["rounds"] > 1)
+
+    def plan(self, node, **options):
+        return self.ask("run_plan", **{"node": node, "fed": [], "repeats": False, "plot": None} | options)
+
+    def value(self, status, tensor):
+        return self.ask("run_value", run=status["run"], tensor=tensor, slice=None)
+
+    def upload(self, filename, content):
+        return self.outcome("upload_feed", buffers=[content], filename=filename)["reply"]["text"]
 
     def status_when(self, condition=lambda status: status["state"] != "running"):
         deadline = time.monotonic() + PATIENCE_SECONDS

@@ -94,7 +94,7 @@ def test_a_graph_shows_with_its_summary_and_its_static_picture(kernel, code):
 
 def test_a_widget_runs_and_its_training_ends_when_its_cell_is_run_again(kernel):
     kernel.show(f"w = %graph {REGRESSION}\nw", "training")
-    run = {"fed": [], "texts": {}, "plot": None}
+    run = {"fed": [], "texts": {}, "plot": None, "repeats": False}
     kernel.ask("start_run", node="prediction", rounds=1, **run)
     assert kernel.ended_run()["state"] == "done"
     kernel.execute("assert list(w.results) == ['prediction:0']\nw.expanded = ['gradients']")

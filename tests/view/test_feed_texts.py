@@ -5,15 +5,14 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import graphwidget as gw
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import encode_tensor
 from graphwidget.runtime.pruning import GraphElement
-from graphwidget.view.running.fields import Field, spell
+from graphwidget.view.running.fields import Field, Sources, spell
 from graphwidget.view.running.literals import parse_literal
-from graphwidget.view.running.uploads import read_upload
+from graphwidget.view.running.uploads import Uploads, read_npy
 from tests.sketch import sketch_def
 
 
@@ -71,39 +70,53 @@ def test_every_printed_form_of_an_array_reads_back(seed):
     np.testing.assert_array_equal(np.array(parse_literal(spell(array)), array.dtype), array)
 
 
-def png(colour, size=(6, 4)):
-    content = io.BytesIO()
-    Image.new("RGB", size, colour).save(content, "png")
-    return content.getvalue()
+def read(text, graph_def=None, uploads=None, **namespace):
+    model = gw.load(graph_def or sketch_def("x Placeholder"))._model
+    return Field(model, GraphElement(BodyInstance(model.body), 0, 0)).read(text, Sources({}, uploads, namespace)).value
 
 
 @pytest.mark.parametrize(
-    ("shape", "expected"),
+    "index", ["[0:1]", "[1]", "[-1, ::2]", "[:, None]", "[0][1:]", "[[0, 2]]", "[..., 0]", " [:2]"]
+)
+def test_a_notebook_variable_can_be_indexed(index):
+    hid = np.arange(12.0).reshape(3, 4)
+    np.testing.assert_array_equal(read(f"hid{index}", hid=hid), eval(f"hid{index}"), strict=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
     [
-        ((None, 8, 8, 3), (1, 8, 8, 3)),
-        ((None, None, None, 1), (1, 4, 6, 1)),
-        ((1, 3, 8, 9), (1, 3, 8, 9)),
-        ((None, None, 3), (4, 6, 3)),
-        ((None, 28, 28), (1, 28, 28)),
-        ((None, 784), (1, 784)),
+        ("hid[9]", "IndexError"),
+        ("hid * 2", "Compute anything else in a cell"),
+        ("hid[print(1)]", "Compute anything else in a cell"),
+        ("hid.T", "Compute anything else in a cell"),
+        ("hdi[0]", 'no array or number called "hdi"'),
+        ("file:gone.png", "Upload it"),
     ],
 )
-def test_an_image_is_fitted_to_its_feed(shape, expected):
-    value, note = read_upload(png("white"), "float32", shape)
-    np.testing.assert_array_equal(value, np.ones(expected))
-    assert value.shape == expected
-    assert "scaled to 0..1" in note
+def test_any_other_use_of_a_variable_says_what_is_possible(text, reason):
+    with pytest.raises(ValueError, match=reason):
+        read(text, uploads=Uploads(), hid=np.ones((3, 4)))
 
 
 def test_a_string_feed_takes_a_files_bytes():
-    assert read_upload(b"RIFF\0", "string", (None,))[0].tolist() == [b"RIFF\0"]
+    graph_def, uploads = sketch_def("x Placeholder"), Uploads()
+    graph_def.node[0].attr["dtype"].type = 7
+    assert read(uploads.add("a.wav", b"RIFF\0"), graph_def, uploads).tolist() == b"RIFF\0"
+
+
+def test_two_uploads_of_one_name_are_kept_apart():
+    uploads = Uploads()
+    texts = [uploads.add("a.npy", content) for content in (b"1", b"2", b"1")]
+    assert texts == ["file:a.npy", "file:a (2).npy", "file:a.npy"]
+    assert list(map(uploads.content, texts)) == [b"1", b"2", b"1"]
 
 
 def test_a_pickled_npy_is_refused():
     content = io.BytesIO()
     np.save(content, np.array([{}], object), allow_pickle=True)
     with pytest.raises(ValueError, match="cannot be read"):
-        read_upload(content.getvalue(), "float32", None)
+        read_npy(content.getvalue())
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,6 @@ def test_values_are_still_kept_past_the_last_kept_step(monkeypatch):
 
 def test_the_nan_finder_blames_the_maker_and_not_a_constant_bound():
     graph = sketch("x Placeholder \n bound Const inf \n low Minimum x bound \n root Sqrt low \n y Neg root")
-    assert observe(graph, "y:0", 4, NanFinder()).path is None
+    assert observe(graph, "y:0", 4, NanFinder()).infinity is None
     finder = observe(graph, "y:0", -4, NanFinder())
-    assert (finder.path, finder.what) == ("root", "NaN")
+    assert (finder.nan.path, finder.infinity) == ("root", None)

@@ -59,7 +59,7 @@ def test_requests_that_come_together_are_each_answered_once_in_few_messages(show
 
 def test_a_request_that_is_sent_again_gets_its_reply_and_takes_effect_once(show):
     front = show(sketch(COUNTING), feeds={"x": 1})
-    query = {"node": "add", "fed": [], "texts": {}, "rounds": 1, "plot": None}
+    query = {"node": "add", "fed": [], "texts": {}, "rounds": 1, "plot": None, "repeats": False}
     for _ in range(2):
         front.replies.clear()
         front.send({"requests": [{"id": "twice", "request": "start_run", "query": query}]})

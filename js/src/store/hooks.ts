@@ -25,7 +25,7 @@ export function useReply<Name extends RequestName>(
   how: AskOptions = {},
 ): Asked<Reply<Name>> {
   const store = useStore();
-  const key = query && `${store.generation.value}${requestKey(name, query)}`;
+  const key = query && `${store.generation.value} ${how.revision}${requestKey(name, query)}`;
   const [answer, setAnswer] = useState<{ key: string | null; reply?: Reply<Name>; error?: string }>({ key: null });
 
   useLayoutEffect(() => {

@@ -18,6 +18,8 @@ export interface AskOptions {
   quiet?: boolean;
   /** The reply can change, so it is neither taken from the cache nor kept. */
   fresh?: boolean;
+  /** For `useReply`: it asks again whenever this changes. */
+  revision?: unknown;
   buffers?: ArrayBuffer[];
 }
 

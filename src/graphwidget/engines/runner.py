@@ -71,6 +71,7 @@ class Runner:
         self._save_dir = None if save_dir is None else save_dir.absolute()
         self._custom = dict(ops or {})
         self.lock = Lock()
+        self.runs = 0
         self.resets = 0
         """Grows before a reset waits for its turn, so that a long run can notice and give up."""
         self._start()
@@ -96,6 +97,10 @@ class Runner:
         """The variables in use that got their values from their initializers, not from a checkpoint."""
         return self._local.state.initialized
 
+    def held_variables(self) -> dict[str, Array]:
+        """The values that runs have read or written so far, not copied. Does not wait for a run in progress."""
+        return self._local.state.held_variables()
+
     def requirements(self, fetches: Sequence[str], fed: Sequence[str] = ()) -> RunRequirements:
         """What a run would do and what it lacks. Runs nothing, and does not wait for a run in progress."""
         targets = [self._find(name, is_feed=False) for name in fetches]
@@ -113,6 +118,7 @@ class Runner:
         """Pass `warn=False` if you show `uninitialized` yourself."""
         with self.lock:
             self._check_open()
+            self.runs += 1
             results = self._run(fetches, feeds, observers)
             if warn:
                 self._warn_of_initialized()
@@ -152,6 +158,9 @@ class Runner:
 
     def _find(self, name: str, is_feed: bool) -> GraphElement:
         instance, rest = split_path(self.model, name)
+        if instance.prefix.startswith(":"):
+            function = instance.prefix[1:].partition("/")[0]
+            raise RunError(f'"{name}" cannot run: it is in the function "{function}", which no node calls.', name)
         return GraphElement(instance, *(instance.body.find_tensor(rest) if is_feed else instance.body.find(rest)))
 
     def _fed_elements(self, names: Sequence[str]) -> list[GraphElement]:

@@ -108,10 +108,16 @@ LAYER_CORE = Pattern(r"MatMul|Conv\dD|Depthwise|Einsum|RNN|LSTM|GRU|PartitionedC
 GATHER = _ops("Gather GatherV2 GatherNd")
 BATCH_NORM = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 ADD = _ops("Add AddV2")
+ARITHMETIC = ADD | _ops("Sub Mul Div RealDiv")
 SUM = ADD | _ops("AddN BiasAdd BiasAddV1")
 PROBABILITY = _ops("Softmax LogSoftmax Sigmoid")
 SQUASH = PROBABILITY | {"Tanh"}
 DECISION = _ops("ArgMax ArgMin TopK TopKV2 Multinomial CTCGreedyDecoder CTCBeamSearchDecoder")
+CLASS_READER = _ops("""
+    ArgMax TopK TopKV2 InTopK InTopKV2 Softmax LogSoftmax Multinomial
+    SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
+""")
+"""They take a score for each class."""
 HEAD = SQUASH | DECISION | _ops("Relu Relu6 LeakyRelu Elu Selu Softplus DepthToSpace")
 """What networks end with."""
 GLUE = _ops("BiasAdd BiasAddV1 Concat ConcatV2 Fill NoOp Pack Reshape Shape StridedSlice") | PASS_THROUGH | MERGE | READ

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphwidget.model import kinds
+from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.object_graph import OBJECT_GRAPH_KEY
 from graphwidget.model.paths import BodyInstance
@@ -70,6 +71,12 @@ class State:
         if instance.body.function is not None and instance.body.attrs(node).get("shared_name") == _ANONYMOUS:
             return self._new_cell(instance, node)
         return self.resource(instance, node, lambda: self._new_cell(instance, node))
+
+    def held_variables(self) -> dict[str, Array]:
+        """Those of the main graph that have been read or written. The arrays are never changed, and must not be."""
+        known = self._model.derive(variables_by_key)
+        cells = [(known[key].name, cell.value) for key, cell in list(self._resources.items()) if key in known]
+        return {name: value for name, value in cells if value is not None}
 
     def _new_cell(self, instance: BodyInstance, node: int) -> Cell:
         cell = Cell(instance.path(node), instance.body.required_shape(node), self.journal)

@@ -42,6 +42,7 @@ class WidgetHost:
         self._widget = widget
         self._session = session
         self._generation = 0
+        self._session_use = (0, 0)
         self._published: Mapping[str, Any] = {}
         self._audience = current_audience()
         self._cell = current_cell()
@@ -50,6 +51,8 @@ class WidgetHost:
         self._listeners: dict[str, Callable[..., None]] = {}
         if self._cell:
             self._listeners["pre_run_cell"] = self._notice_rerun
+        if self._audience == "notebook":
+            self._listeners["post_run_cell"] = self._notice_session_use
         if self._audience == "batch":
             self._listeners["post_execute"] = self._record_snapshot
 
@@ -160,6 +163,11 @@ class WidgetHost:
         """The cell that made this widget is about to make another, and nobody could cancel this one's run."""
         if current_cell() == self._cell:
             self.view.part(RunController).cancel()
+
+    def _notice_session_use(self, _result: object = None) -> None:
+        if (use := (self.runner.runs, self.runner.resets)) != self._session_use:
+            self._session_use = use
+            self.emit("session", {})
 
     def _follow_view(self, _change: object) -> None:
         self._refresh_snapshot(_AFTER_CHANGE_SECONDS)

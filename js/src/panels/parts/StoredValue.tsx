@@ -3,16 +3,24 @@ import { useReply, useStore } from "../../store/hooks";
 import { Answer } from "./Status";
 import { ValueView } from "./ValueView";
 
-/** A value that the file or its checkpoint holds. */
-export function StoredValue(props: Omit<ValueQuery, "slice">) {
-  return <Fetched key={props.source + props.name} {...props} />;
+interface Props extends Omit<ValueQuery, "slice"> {
+  /** Shows the session's value instead, and asks again whenever this changes. */
+  live?: string;
 }
 
-function Fetched({ source, name }: Omit<ValueQuery, "slice">) {
+/** A value that the file or its checkpoint holds. */
+export function StoredValue(props: Props) {
+  return <Fetched key={`${props.source} ${props.name} ${!props.live}`} {...props} />;
+}
+
+function Fetched({ source, name, live }: Props) {
   const store = useStore();
+  const [request, how] = [live ? "live_value" : "value", { fresh: !!live, revision: live }] as const;
   return (
-    <Answer to={useReply("value", { source, name, slice: null })}>
-      {(preview) => <ValueView preview={preview} onSlice={(slice) => store.ask("value", { source, name, slice })} />}
+    <Answer to={useReply(request, { source, name, slice: null }, how)}>
+      {(preview) => (
+        <ValueView preview={preview} onSlice={(slice) => store.ask(request, { source, name, slice }, how)} />
+      )}
     </Answer>
   );
 }

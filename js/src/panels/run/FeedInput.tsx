@@ -3,11 +3,11 @@ import type { FeedField, FeedVerdict, PlanQuery } from "../../protocol";
 import { messageOf } from "../../source/source";
 import { useStore } from "../../store/hooks";
 import { NodeLink } from "../parts/NodeLink";
+import { ImageOptions } from "./ImageOptions";
 import { Runs } from "./runs";
 
 const GENERATORS = ["zeros", "ones", "random", "range"];
 const UPLOAD = "\u0000upload";
-const MOST_UPLOAD_BYTES = 8_000_000;
 const CHECK_AFTER_MS = 350;
 
 interface Props {
@@ -24,6 +24,10 @@ export function FeedInput({ field, query, onEnter }: Props) {
   const [variables, setVariables] = useState<string[]>([]);
   const [typed, verdict] = [runs.texts.value[name], runs.verdicts.value[name]];
   const text = typed ?? field.text;
+  const hasDefault = field.optional || field.removable === "default";
+  const status = runs.status.value;
+  const isRunning = status?.state === "running";
+  const isUnused = isRunning && typed !== undefined && name in status.feeds && status.feeds[name] !== typed;
 
   function judge(found: FeedVerdict | undefined) {
     const { [name]: _, ...others } = runs.verdicts.peek();
@@ -33,32 +37,32 @@ export function FeedInput({ field, query, onEnter }: Props) {
   useEffect(() => {
     if (typed === undefined) return;
     const check = async () => {
-      const isBlank = field.optional && !typed.trim();
+      const isBlank = hasDefault && !typed.trim();
       const found = isBlank
         ? undefined
         : await store.ask("check_feed", { name, text: typed }, { fresh: true, quiet: true });
       if (runs.texts.peek()[name] === typed) judge(found);
     };
-    const timer = setTimeout(() => check().catch(() => {}), CHECK_AFTER_MS);
+    const timer = setTimeout(() => check().catch(() => {}), typed.startsWith("file:") ? 0 : CHECK_AFTER_MS);
     return () => clearTimeout(timer);
   }, [typed]);
 
-  async function upload(file: File | undefined) {
-    if (!file) return;
-    if (file.size > MOST_UPLOAD_BYTES) {
-      return judge({
-        fits: false,
-        text: "An upload can have 8 MB. Load the file in Python, and type its variable's name.",
-      });
-    }
-    const buffers = [await store.whileBusy(file.arrayBuffer())];
-    runs.type(name, (await store.ask("upload_feed", { filename: file.name }, { fresh: true, buffers })).text);
+  /** A half-typed number must not steer a training run, so this waits for Enter or for the focus to leave. */
+  function steer(changed: string) {
+    const status = runs.status.peek();
+    if (status?.state !== "running" || status.feeds[name] === changed || !changed.trim()) return;
+    store.ask("steer_run", { name, text: changed }, { fresh: true }).then(judge, store.report);
+  }
+
+  function fill(changed: string) {
+    runs.type(name, changed);
+    steer(changed);
   }
 
   function choose(select: HTMLSelectElement) {
     const sizes = /^\w+(\([\d, ]*\))$/.exec(text)?.[1] ?? "";
     if (select.value === UPLOAD) filePicker.current?.click();
-    else runs.type(name, select.value + (GENERATORS.includes(select.value) ? sizes : ""));
+    else fill(select.value + (GENERATORS.includes(select.value) ? sizes : ""));
     select.value = "";
   }
 
@@ -75,7 +79,7 @@ export function FeedInput({ field, query, onEnter }: Props) {
         <span class="gw-code gw-muted">{field.type}</span>
         {field.removable && (
           <button type="button" class="gw-link gw-fine" onClick={() => runs.drop(name)}>
-            compute it instead
+            {field.removable === "default" ? "use its default" : "compute it instead"}
           </button>
         )}
       </div>
@@ -86,14 +90,16 @@ export function FeedInput({ field, query, onEnter }: Props) {
           aria-label={name}
           aria-invalid={verdict?.fits === false}
           aria-describedby={verdictId}
-          placeholder={field.optional ? "its default" : "a literal, a generator or a variable"}
+          placeholder={hasDefault ? "its default" : "a literal, a generator or a variable"}
           spellcheck={false}
           value={text}
           onInput={(event) => runs.type(name, event.currentTarget.value)}
+          onBlur={() => typed !== undefined && steer(typed)}
           onKeyDown={(event) => {
             if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
             event.preventDefault();
-            onEnter();
+            if (isRunning) steer(text);
+            else onEnter();
           }}
         />
         <select
@@ -123,7 +129,10 @@ export function FeedInput({ field, query, onEnter }: Props) {
           hidden
           ref={filePicker}
           onChange={({ currentTarget: picker }) => {
-            upload(picker.files?.[0]).catch((error) => judge({ fits: false, text: messageOf(error) }));
+            const refuse = (error: unknown) => judge({ fits: false, text: messageOf(error) });
+            // The next picture is most likely wanted in the same way.
+            const options = text.startsWith("file:") ? (/ *\|.*/.exec(text)?.[0] ?? "") : "";
+            if (picker.files?.[0]) runs.upload(picker.files[0]).then((file) => fill(file + options), refuse);
             picker.value = "";
           }}
         />
@@ -134,7 +143,9 @@ export function FeedInput({ field, query, onEnter }: Props) {
         role={verdict?.fits === false ? "alert" : undefined}
       >
         {verdict?.text}
+        {isUnused && verdict?.fits && ". Press Enter to use it in this run."}
       </small>
+      {verdict?.image && text.startsWith("file:") && <ImageOptions image={verdict.image} text={text} onChange={fill} />}
     </li>
   );
 }

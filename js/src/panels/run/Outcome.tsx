@@ -1,60 +1,93 @@
-import type { RunStatus } from "../../protocol";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { NonFinite, RunStatus } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
 import { NodeLink } from "../parts/NodeLink";
-import { Section } from "../parts/Section";
+import { whole } from "../parts/numbers";
 import { Answer, Callout } from "../parts/Status";
 import { ValueView } from "../parts/ValueView";
 import { Curve } from "./Curve";
 import { duration, Runs } from "./runs";
 import { Stepper } from "./Stepper";
+import { TopClasses } from "./TopClasses";
+
+/** Enough for the top five classes, or the first rows of a table. */
+const WANTED_HEIGHT = 200;
 
 /** The run in progress, or what the last one left. */
 export function Outcome({ status, tensor }: { status: RunStatus; tensor: string }) {
-  const store = useStore();
-  const { color_by } = store.traits;
-  const { state, failure, first_nan, rounds, rounds_done } = status;
-  const isStepping = store.part(Runs).step.value !== null;
-  const count = rounds > 1 ? `${rounds_done.toLocaleString("en")} of ${rounds.toLocaleString("en")} rounds, ` : "";
+  const runs = useStore().part(Runs);
+  const { state, failure, rounds, rounds_done, kept_round } = status;
+  const isRunning = state === "running";
+  const root = useRef<HTMLDivElement>(null);
+  const isPlotting = isRunning && status.plot !== null;
+  useLayoutEffect(
+    () => void (isPlotting && runs.toReveal.peek() === status.run && showOutcome(root.current)),
+    [isPlotting],
+  );
+  const isEdited = Object.entries(status.feeds).some(([name, text]) => (runs.texts.value[name] ?? text) !== text);
   return (
-    <>
-      <div class="gw-outcome" data-run={state}>
-        {state === "running" && (
-          <progress aria-label="Progress" value={status.progress < 1 ? status.progress : undefined} />
-        )}
-        {state === "cancelled" && <Callout tone="note">Cancelled. What it changed so far stays changed.</Callout>}
-        {failure && (
-          <Callout tone="error">
-            {failure.text} {failure.path && <NodeLink path={failure.path} label="Show the node" />}
-          </Callout>
-        )}
-        {first_nan?.path && (
-          <Callout tone="warning">
-            The first node to give {first_nan.text} was <NodeLink path={first_nan.path} stay />
-          </Callout>
-        )}
-        <Initialized status={status} />
-        <Curve status={status} />
-        {state !== "running" && !isStepping && <KeptValue key={status.run} run={status.run} tensor={tensor} />}
-        <small class="gw-muted">
-          {state === "running" ? "Running" : "Last run"}: {status.fetch}, {count}
-          {duration(status.seconds)}.{" "}
-          {state !== "running" && status.steps_kept > 0 && (
-            <button
-              type="button"
-              class="gw-link"
-              onClick={() => (color_by.value = color_by.value === "time" ? "family" : "time")}
-            >
-              {color_by.value === "time" ? "Colour by family" : "Colour by time"}
-            </button>
-          )}
-        </small>
-      </div>
-      {state !== "running" && status.steps_kept > 0 && (
-        <Section title="Step through" note={`${status.step_count.toLocaleString("en")} steps`}>
-          <Stepper status={status} />
-        </Section>
+    <div class="gw-outcome" data-run={state} ref={root}>
+      {isRunning && (
+        <div class="gw-actions">
+          <progress class="gw-grow" aria-label="Progress" value={status.progress < 1 ? status.progress : undefined} />
+          <button type="button" class="gw-button" onClick={() => runs.send("cancel_run")}>
+            Cancel
+          </button>
+        </div>
       )}
+      <Summary status={status} />
+      {state === "cancelled" && <Callout tone="note">Cancelled. What it changed so far stays changed.</Callout>}
+      {!isRunning && isEdited && <Callout tone="note">A feed has changed since this run.</Callout>}
+      {failure && (
+        <Callout tone="error">
+          {failure.text} {failure.path && <NodeLink path={failure.path} label="Show the node" />}
+        </Callout>
+      )}
+      <FirstNan status={status} />
+      <Initialized status={status} />
+      <Curve status={status} />
+      {!isRunning && rounds > 1 && rounds_done > 0 && state !== "done" && kept_round > 0 && (
+        <small class="gw-muted">The values and steps are those of round {whole(kept_round)}.</small>
+      )}
+      {!isRunning && (
+        <Stepper key={status.run} status={status}>
+          <KeptValue run={status.run} tensor={tensor} hasSteps={status.has_steps !== false} />
+        </Stepper>
+      )}
+    </div>
+  );
+}
+
+function Summary({ status: { state, fetch, rounds, rounds_done, seconds, steps_kept } }: { status: RunStatus }) {
+  const { color_by } = useStore().traits;
+  const isTimed = color_by.value === "time";
+  return (
+    <small class="gw-muted">
+      {state === "running" ? "Running" : "Last run"}: {fetch},{" "}
+      {rounds > 1 && `${whole(rounds_done)} of ${whole(rounds)} rounds, `}
+      {duration(seconds)}.{" "}
+      {state !== "running" && steps_kept > 0 && (
+        <button type="button" class="gw-link" onClick={() => (color_by.value = isTimed ? "family" : "time")}>
+          {isTimed ? "Colour by family" : "Colour by time"}
+        </button>
+      )}
+    </small>
+  );
+}
+
+function FirstNan({ status: { first_nan, earlier_infinity, rounds, has_steps } }: { status: RunStatus }) {
+  if (!first_nan) return null;
+  const where = ({ path, round }: NonFinite) => (
+    <>
+      <NodeLink path={path ?? ""} stay />
+      {rounds > 1 && round && `, in round ${whole(round)}`}.
     </>
+  );
+  return (
+    <Callout tone="warning">
+      The first {has_steps === false ? "result" : "node"} to give {first_nan.text} was {where(first_nan)}
+      {earlier_infinity && <> Before that, an infinity came from {where(earlier_infinity)}</>}
+    </Callout>
   );
 }
 
@@ -64,30 +97,53 @@ function Initialized({ status: { initialized, initialized_count } }: { status: R
   return (
     <Callout tone="warning">
       No checkpoint gives these variables, so their initializers set them: {initialized.join(", ")}
-      {more > 0 && ` and ${more.toLocaleString("en")} more`}.
+      {more > 0 && ` and ${whole(more)} more`}.
     </Callout>
   );
 }
 
-function KeptValue({ run, tensor }: { run: number; tensor: string }) {
+function KeptValue({ run, tensor, hasSteps }: { run: number; tensor: string; hasSteps: boolean }) {
   const store = useStore();
   const asked = useReply("run_value", { run, tensor, slice: null });
+  const mark = useRef<HTMLDivElement>(null);
+  const { toReveal } = store.part(Runs);
+  useLayoutEffect(() => {
+    if (asked.loading || toReveal.peek() !== run) return;
+    toReveal.value = null;
+    showOutcome(mark.current);
+  }, [asked.loading]);
   if (asked.loading) return null; // the reply so far is another tensor's
   return (
-    <Answer to={asked}>
-      {({ preview, note }) => (
-        <>
-          {preview && (
-            <output aria-label="Value">
-              <ValueView
-                preview={preview}
-                onSlice={async (slice) => (await store.ask("run_value", { run, tensor, slice })).preview ?? preview}
-              />
-            </output>
-          )}
-          {note && <p class="gw-muted">{note}</p>}
-        </>
-      )}
-    </Answer>
+    <div class="gw-value" ref={mark}>
+      <Answer to={asked}>
+        {({ preview, note, classes }) => (
+          <>
+            {classes && <TopClasses key={tensor} classes={classes} />}
+            {note && <p class="gw-muted">{note}</p>}
+            {!note && !preview && !hasSteps && <p class="gw-muted">This engine keeps only the feeds and the result.</p>}
+            {preview && (
+              <output aria-label="Value">
+                <ValueView
+                  preview={preview}
+                  onSlice={async (slice) => (await store.ask("run_value", { run, tensor, slice })).preview ?? preview}
+                />
+              </output>
+            )}
+          </>
+        )}
+      </Answer>
+    </div>
   );
+}
+
+/** Scrolls the panel, and never the notebook, until the outcome is in sight or the Run button is at the top. */
+function showOutcome(inside: Element | null): void {
+  const panel = inside?.closest(".gw-tabpanel");
+  const [outcome, start] = [panel?.querySelector(".gw-outcome"), panel?.querySelector(".gw-start")];
+  if (!panel || !outcome) return;
+  const [seen, wanted] = [panel.getBoundingClientRect(), outcome.getBoundingClientRect()];
+  const below = Math.min(wanted.bottom, wanted.top + WANTED_HEIGHT) - seen.bottom;
+  const isCramped = seen.height < WANTED_HEIGHT + 80;
+  const above = (isCramped || !start ? wanted.top : start.getBoundingClientRect().top - 8) - seen.top;
+  if (below > 0) panel.scrollBy({ top: Math.min(below, above), behavior: "smooth" });
 }

@@ -4,15 +4,14 @@ import { Name } from "../parts/NodeLink";
 import { Callout, Loading } from "../parts/Status";
 import { AddFeed, FeedInput } from "./FeedInput";
 import { Outcome } from "./Outcome";
-import { Runs } from "./runs";
+import { MOST_ROUNDS, Runs } from "./runs";
 
 export function RunTab() {
   const store = useStore();
   const runs = store.part(Runs);
   const [node, status] = [store.traits.selected.value, runs.status.value];
   const query = node ? runs.planQuery(node) : null;
-  // The revision is no part of the plan, but a new one must ask again.
-  const asked = useReply("run_plan", query && Object.assign({ revision: runs.revision.value }, query), { fresh: true });
+  const asked = useReply("run_plan", query, { fresh: true, revision: runs.revision.value });
   const plan = asked.reply;
   const isCurrent = plan && node && (plan.fetch === node || plan.fetch === `${node}:0`);
   const tensor = !node ? status?.fetch : isCurrent ? plan.fetch : /:\d+$/.test(node) ? node : `${node}:0`;
@@ -48,10 +47,15 @@ function Form({ plan, query }: { plan: RunPlan; query: PlanQuery }) {
   const store = useStore();
   const runs = store.part(Runs);
   const isRunning = runs.status.value?.state === "running";
-  const plots = [...new Set([...plan.scalars, ...(plan.outputs.includes(plan.fetch) ? [plan.fetch] : [])])];
-  const chosen = runs.plot.value;
-  const plot = chosen === "" ? null : chosen !== null && plots.includes(chosen) ? chosen : (plots[0] ?? null);
-  const start = () => isRunning || runs.start(query.node, plot);
+  const plots = [
+    ...new Set([
+      ...plan.scalars,
+      ...(plan.plot ? [plan.plot] : []),
+      ...plan.outputs.filter((name) => name === plan.fetch),
+    ]),
+  ];
+  const rounds = runs.rounds.value;
+  const start = () => runs.start(query.node);
   return (
     <div class="gw-intro">
       <div class="gw-title">
@@ -84,27 +88,26 @@ function Form({ plan, query }: { plan: RunPlan; query: PlanQuery }) {
       <AddFeed query={query} />
       {plan.obstacle && <Callout tone="warning">{plan.obstacle.text}</Callout>}
       <div class="gw-actions">
-        {isRunning ? (
-          <button type="button" class="gw-button gw-start" onClick={() => runs.send("cancel_run")}>
-            Cancel
-          </button>
-        ) : (
-          <button type="button" class="gw-button gw-primary gw-start" onClick={start}>
-            Run
-          </button>
-        )}
+        <button
+          type="button"
+          class="gw-button gw-primary gw-start"
+          aria-disabled={isRunning || rounds === null}
+          onClick={(event) => event.detail < 2 && start()}
+        >
+          Run
+        </button>
         <label class="gw-rounds">
           <input
             type="number"
             class="gw-field"
             aria-label="Times"
             min={1}
-            value={runs.rounds.value}
-            onInput={({ currentTarget: { valueAsNumber } }) => {
-              if (valueAsNumber >= 1) runs.rounds.value = Math.floor(valueAsNumber);
-            }}
+            aria-invalid={rounds === null}
+            value={runs.roundsText.value}
+            onInput={(event) => (runs.roundsText.value = event.currentTarget.value)}
+            onKeyDown={(event) => event.key === "Enter" && start()}
           />{" "}
-          {runs.rounds.value === 1 ? "time" : "times"}
+          {rounds === 1 ? "time" : "times"}
         </label>
         <button
           type="button"
@@ -115,12 +118,17 @@ function Form({ plan, query }: { plan: RunPlan; query: PlanQuery }) {
           Reset
         </button>
       </div>
-      {runs.rounds.value > 1 && plots.length > 0 && (
+      {rounds === null && (
+        <small class="gw-fault" role="alert">
+          Give a whole number of times, from 1 to {MOST_ROUNDS.toLocaleString("en")}.
+        </small>
+      )}
+      {query.repeats && plots.length > 0 && (
         <label class="gw-actions">
           Plot
           <select
             class="gw-field gw-grow"
-            value={plot ?? ""}
+            value={plan.plot ?? ""}
             onChange={(event) => (runs.plot.value = event.currentTarget.value)}
           >
             {plots.map((name) => (

@@ -1,15 +1,23 @@
-import { useEffect, useState } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { RunStatus, RunStep, StepTensor } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
 import { Name } from "../parts/NodeLink";
+import { counted } from "../parts/numbers";
 import { Callout } from "../parts/Status";
 import { Runs } from "./runs";
 
 const STEPS_PER_PAGE = 100;
 const PLAY_MS = 700;
 
-/** Goes through the last run one op at a time. */
-export function Stepper({ status: { run, steps_kept, step_count } }: { status: RunStatus }) {
+interface Props {
+  status: RunStatus;
+  /** What shows unless a step does. */
+  children: ComponentChildren;
+}
+
+/** Goes through the last run one op at a time. All that changes is below its buttons, so that they stay put. */
+export function Stepper({ status: { run, steps_kept, step_count }, children }: Props) {
   const store = useStore();
   const { step } = store.part(Runs);
   const [playing, setPlaying] = useState(false);
@@ -20,7 +28,14 @@ export function Stepper({ status: { run, steps_kept, step_count } }: { status: R
   );
   const current = position === null || loading ? undefined : reply?.steps[position % STEPS_PER_PAGE];
   const isLast = position === steps_kept - 1;
-  const go = (to: number) => (step.value = Math.max(0, Math.min(steps_kept - 1, to)));
+  // If the panel's content shrank, it would scroll back and move the buttons.
+  const [below, height] = [useRef<HTMLDivElement>(null), useRef(0)];
+
+  function go(to: number | null, plays = false) {
+    height.current = to === null ? 0 : (below.current?.offsetHeight ?? 0);
+    step.value = to === null ? null : Math.max(0, Math.min(steps_kept - 1, to));
+    setPlaying(plays);
+  }
 
   useEffect(() => {
     if (!current) return;
@@ -35,18 +50,16 @@ export function Stepper({ status: { run, steps_kept, step_count } }: { status: R
   useEffect(() => {
     if (!playing || !current) return;
     if (isLast) return setPlaying(false);
-    const timer = setTimeout(() => go((position ?? -1) + 1), current.dead ? PLAY_MS / 3 : PLAY_MS);
+    const timer = setTimeout(() => go((position ?? -1) + 1, true), current.dead ? PLAY_MS / 3 : PLAY_MS);
     return () => clearTimeout(timer);
   }, [playing, current]);
 
-  function play() {
-    if (position === null || (isLast && !playing)) go(0);
-    setPlaying(!playing);
-  }
-
+  const play = () => go(position === null || (isLast && !playing) ? 0 : position, !playing);
+  if (steps_kept === 0) return <>{children}</>;
   return (
     <>
-      <div class="gw-actions">
+      <div class="gw-actions gw-stepper">
+        <span class="gw-grow gw-muted">{counted(step_count, "step")}</span>
         <button type="button" class="gw-button" disabled={!position} onClick={() => go((position ?? 0) - 1)}>
           Back
         </button>
@@ -56,33 +69,35 @@ export function Stepper({ status: { run, steps_kept, step_count } }: { status: R
         <button type="button" class="gw-button" disabled={isLast} onClick={() => go((position ?? -1) + 1)}>
           Forward
         </button>
-        {position !== null && (
-          <button type="button" class="gw-link" onClick={() => (step.value = null)}>
-            Stop stepping
-          </button>
+      </div>
+      <div class="gw-value gw-below-steps" ref={below} style={`min-height:${height.current}px`}>
+        {position === null ? (
+          children
+        ) : (
+          <div class="gw-actions">
+            <input
+              type="range"
+              class="gw-grow"
+              aria-label="Step"
+              min={0}
+              max={steps_kept - 1}
+              value={position}
+              onInput={(event) => go(event.currentTarget.valueAsNumber)}
+            />
+            <span class="gw-muted">
+              {position + 1} of {steps_kept.toLocaleString("en")}
+            </span>
+            <button type="button" class="gw-link" onClick={() => go(null)}>
+              Stop stepping
+            </button>
+          </div>
+        )}
+        {error && <Callout tone="error">{error}</Callout>}
+        {current && <StepView step={current} />}
+        {position !== null && steps_kept < step_count && (
+          <small class="gw-muted">Only the first {steps_kept.toLocaleString("en")} steps are kept.</small>
         )}
       </div>
-      {position !== null && (
-        <label class="gw-actions">
-          <input
-            type="range"
-            class="gw-grow"
-            aria-label="Step"
-            min={0}
-            max={steps_kept - 1}
-            value={position}
-            onInput={(event) => go(event.currentTarget.valueAsNumber)}
-          />
-          <span class="gw-muted">
-            {position + 1} of {steps_kept.toLocaleString("en")}
-          </span>
-        </label>
-      )}
-      {error && <Callout tone="error">{error}</Callout>}
-      {current && <StepView step={current} />}
-      {steps_kept < step_count && (
-        <small class="gw-muted">Only the first {steps_kept.toLocaleString("en")} steps are kept.</small>
-      )}
     </>
   );
 }

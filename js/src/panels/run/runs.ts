@@ -6,6 +6,8 @@ import type { Store } from "../../store/store";
 
 /** A short run counts as pending work. A long one does not, as the widget stays usable meanwhile. */
 const PENDING_MS = 1500;
+export const MOST_ROUNDS = 1_000_000;
+const MOST_UPLOAD_BYTES = 8_000_000;
 const FIRST_PROGRESS_MS = 2;
 const MOST_PROGRESS_MS = 100;
 
@@ -19,7 +21,20 @@ export class Runs {
   readonly cuts = signal<string[]>([]);
   /** Grows when a plan that was asked for earlier may no longer hold. */
   readonly revision = signal(0);
-  readonly rounds = signal(1);
+  /** Grows when the session's variables may have changed. */
+  readonly sessionRevision = signal(0);
+  readonly namesRevision = signal(0);
+  /** As typed. */
+  readonly roundsText = signal("1");
+  /** Null unless the text is a count. */
+  readonly rounds = computed(() => {
+    const rounds = Number(this.roundsText.value);
+    return Number.isInteger(rounds) && rounds >= 1 && rounds <= MOST_ROUNDS ? rounds : null;
+  });
+  private readonly repeats = computed(() => this.rounds.value !== 1 && this.rounds.value !== null);
+  /** The run that was started here, until its outcome has been scrolled into sight. */
+  readonly toReveal = signal<number | null>(null);
+  /** "" for no plot, and null to leave the choice to the kernel. */
   readonly plot = signal<string | null>(null);
   readonly error = signal<string | null>(null);
   /** The step on show, while stepping through the last run. */
@@ -29,13 +44,15 @@ export class Runs {
   private watched: Promise<void> | undefined;
   /** Grows whenever the kernel forgets its run, so that a status from before is known to be stale. */
   private epoch = 0;
+  private isStarting = false;
   private startedHere: number | undefined;
 
   constructor(private readonly store: Store) {
     const graph = computed(() => store.traits._start.value.graph);
     const stops = [
       store.source.listen("run", (status) => this.follow(status)),
-      store.source.listen("reset", () => this.forget()),
+      store.source.listen("run_forgotten", () => this.forget()),
+      store.source.listen("session", () => this.sessionRevision.value++),
       store.source.listen("observer_failed", ({ text }) => (this.error.value = text)),
       store.source.listen("feeds", ({ names }) => this.release(names)),
       graph.subscribe(() => {
@@ -52,21 +69,36 @@ export class Runs {
   }
 
   planQuery(node: string): PlanQuery {
-    return { node, fed: this.cuts.value };
+    return { node, fed: this.cuts.value, repeats: this.repeats.value, plot: this.plot.value };
   }
 
   type(name: string, text: string): void {
     this.texts.value = { ...this.texts.peek(), [name]: text };
   }
 
-  async start(node: string, plot: string | null): Promise<void> {
+  /** Gives the text that stands for the file. */
+  async upload(file: File): Promise<string> {
+    if (file.size > MOST_UPLOAD_BYTES) {
+      throw new Error("An upload can have 8 MB. Load the file in Python, and type its variable's name.");
+    }
+    const buffers = [await this.store.whileBusy(file.arrayBuffer())];
+    return (await this.store.ask("upload_feed", { filename: file.name }, { fresh: true, buffers })).text;
+  }
+
+  async start(node: string): Promise<void> {
+    const rounds = this.rounds.peek();
+    if (rounds === null || this.isStarting || this.status.peek()?.state === "running") return;
     this.error.value = null;
-    const query = { ...this.planQuery(node), texts: this.texts.peek(), rounds: this.rounds.peek(), plot };
+    this.isStarting = true;
+    const query = { ...this.planQuery(node), texts: this.texts.peek(), rounds };
     try {
-      const { status, refusals } = await this.store.ask("start_run", query, { fresh: true });
+      const { status, refusals } = await this.store
+        .ask("start_run", query, { fresh: true })
+        .finally(() => (this.isStarting = false));
       this.verdicts.value = { ...this.verdicts.peek(), ...refusals };
       if (!status) return;
-      this.startedHere = status.run;
+      this.startedHere = this.toReveal.value = status.run;
+      this.revision.value++;
       this.follow(status);
       await this.store.whileBusy(Promise.race([this.watched, pause(PENDING_MS)]));
     } catch (error) {
@@ -95,6 +127,7 @@ export class Runs {
     if (known && (status.run < known.run || (status.run === known.run && known.state !== "running"))) return;
     batch(() => {
       if (status.run !== known?.run) this.step.value = null;
+      if (status.state !== "running") this.sessionRevision.value++;
       this.status.value = status;
     });
     if (status.state === "running") this.watched ??= this.watch().finally(() => (this.watched = undefined));
@@ -120,6 +153,7 @@ export class Runs {
   private forget(): void {
     this.epoch++;
     batch(() => {
+      this.sessionRevision.value = this.sessionRevision.peek() + 1;
       this.status.value = null;
       this.step.value = null;
       this.error.value = null;

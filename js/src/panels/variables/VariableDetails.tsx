@@ -7,10 +7,20 @@ import { StoredValue } from "../parts/StoredValue";
 
 const MOST_PARTS_LABELLED = 12;
 
-export function VariableDetails({ row, hasValues }: { row: VariableRow; hasValues: boolean }) {
+interface Props {
+  row: VariableRow;
+  hasValues: boolean;
+  /** Set if the session's value is not the checkpoint's. */
+  live?: { moved: string; revision: string };
+}
+
+export function VariableDetails({ row, hasValues, live }: Props) {
+  const [wantsStored, setWantsStored] = useState(false);
   const [part, setPart] = useState<PartRow | null>(null);
   const node = part?.node ?? (row.source === "node" ? row.name : null);
   const { problem } = part ?? row;
+  const isStored = hasValues && !problem;
+  const isLive = !!live && !(wantsStored && isStored);
   const pairs = [
     node && ["node", <NodeLink key="node" path={node} />],
     row.slot_of && ["slot of", row.slot_of],
@@ -44,7 +54,26 @@ export function VariableDetails({ row, hasValues }: { row: VariableRow; hasValue
         )}
       </dl>
       {problem && <Callout tone="warning">{problem}</Callout>}
-      {!problem && hasValues && <StoredValue source={part ? "node" : row.source} name={part?.node ?? row.name} />}
+      {live && (
+        <div class="gw-actions">
+          <button type="button" class="gw-button" aria-pressed={isLive} onClick={() => setWantsStored(false)}>
+            Now
+          </button>
+          {isStored && (
+            <button type="button" class="gw-button" aria-pressed={!isLive} onClick={() => setWantsStored(true)}>
+              Checkpoint
+            </button>
+          )}
+          <span class="gw-muted">{live.moved ? `moved by up to ${live.moved}` : "set by a run"}</span>
+        </div>
+      )}
+      {(isLive || isStored) && (
+        <StoredValue
+          source={part ? "node" : row.source}
+          name={part?.node ?? row.name}
+          live={isLive ? live?.revision : undefined}
+        />
+      )}
     </div>
   );
 }

@@ -5,6 +5,7 @@ import { Name } from "../parts/NodeLink";
 import { compact, counted, whole } from "../parts/numbers";
 import { Section } from "../parts/Section";
 import { Answer, Callout } from "../parts/Status";
+import { Runs } from "../run/runs";
 import { arrange, type Column, compactShape, type Line, TableState } from "./rows";
 import { VariableDetails } from "./VariableDetails";
 
@@ -15,19 +16,34 @@ export function VariablesTab() {
   return <Answer to={useReply("variables", {})}>{(table) => <Variables table={table} />}</Answer>;
 }
 
+interface Values {
+  stored: boolean;
+  /** How far each variable of the session has moved from the checkpoint. */
+  changes: Map<string, string>;
+  revision: string;
+}
+
+function useValues({ checkpoint }: VariableTable): Values {
+  const { sessionRevision, status } = useStore().part(Runs);
+  const seconds = status.value?.state === "running" ? Math.floor(status.value.seconds) : "";
+  const revision = `${sessionRevision.value} ${seconds}`;
+  const { reply } = useReply("live_variables", {}, { fresh: true, quiet: true, revision });
+  return { stored: checkpoint !== null, changes: new Map(Object.entries(reply?.changes ?? {})), revision };
+}
+
 function total(rows: VariableRow[]): string {
   return whole(rows.reduce((sum, row) => sum + (row.size ?? 0), 0));
 }
 
 function Variables({ table }: { table: VariableTable }) {
   const { filter, slots } = useStore().part(TableState);
+  const values = useValues(table);
   if (table.rows.length === 0) {
     return <p class="gw-blank">This graph has no variables. A frozen graph keeps its weights in constants.</p>;
   }
   const variables = table.rows.filter((row) => row.source !== "key");
   const keys = table.rows.filter((row) => row.source === "key");
   const faulty = table.rows.filter((row) => row.problem).length;
-  const hasValues = table.checkpoint !== null;
   return (
     <>
       <header class="gw-intro">
@@ -37,8 +53,13 @@ function Variables({ table }: { table: VariableTable }) {
           {variables.length > 0 ? ` of ${total(variables)}` : `, ${total(keys)}`} values
         </p>
         <p class="gw-muted">
-          {table.weights_note || (hasValues ? `Values from ${table.checkpoint}.` : "No checkpoint is loaded.")}
+          {table.weights_note || (values.stored ? `Values from ${table.checkpoint}.` : "No checkpoint is loaded.")}
         </p>
+        {values.changes.size > 0 && (
+          <Callout tone="note">
+            Runs have changed {counted(values.changes.size, "variable")}. Open one to see it as it is now.
+          </Callout>
+        )}
         {!table.has_graph && <Callout tone="note">This checkpoint stores values and no graph.</Callout>}
         {faulty > 0 && (
           <Callout tone="warning">{counted(faulty, "value")} cannot be used. Filter by “problem” to list them.</Callout>
@@ -64,20 +85,20 @@ function Variables({ table }: { table: VariableTable }) {
           )}
         </div>
       </header>
-      {variables.length > 0 && <Table rows={variables} hasValues={hasValues} />}
+      {variables.length > 0 && <Table rows={variables} values={values} />}
       {keys.length > 0 &&
         (variables.length > 0 ? (
           <Section title="Stored, but used by no variable" note={whole(keys.length)}>
-            <Table rows={keys} hasValues />
+            <Table rows={keys} values={values} />
           </Section>
         ) : (
-          <Table rows={keys} hasValues />
+          <Table rows={keys} values={values} />
         ))}
     </>
   );
 }
 
-function Table({ rows, hasValues }: { rows: VariableRow[]; hasValues: boolean }) {
+function Table({ rows, values }: { rows: VariableRow[]; values: Values }) {
   const state = useStore().part(TableState);
   const [lines, more] = useFirst(arrange(rows, state), FIRST_ROWS);
   const order = state.order.value;
@@ -105,7 +126,7 @@ function Table({ rows, hasValues }: { rows: VariableRow[]; hasValues: boolean })
         </thead>
         <tbody>
           {lines.map((line) => (
-            <Row key={line.row.source + line.row.name} {...line} hasValues={hasValues} />
+            <Row key={line.row.source + line.row.name} {...line} values={values} />
           ))}
         </tbody>
       </table>
@@ -115,9 +136,11 @@ function Table({ rows, hasValues }: { rows: VariableRow[]; hasValues: boolean })
   );
 }
 
-function Row({ row, owner, hasValues }: Line & { hasValues: boolean }) {
+function Row({ row, owner, values }: Line & { values: Values }) {
   const { opened } = useStore().part(TableState);
   const key = row.source + row.name;
+  const moved = row.source === "key" ? undefined : values.changes.get(row.name);
+  const live = moved === undefined ? undefined : { moved, revision: values.revision };
   const open = opened.value === key;
   const label = owner && row.name.startsWith(`${owner.name}/`) ? row.name.slice(owner.name.length + 1) : row.name;
   return (
@@ -135,6 +158,11 @@ function Row({ row, owner, hasValues }: Line & { hasValues: boolean }) {
             <Name text={label} />
           </button>
           {row.parts && <span class="gw-pill gw-fine">{counted(row.parts.length, "part")}</span>}
+          {live && (
+            <span class="gw-pill gw-fine gw-moved" title="The most that an element has moved from the checkpoint">
+              {moved ? `Δ ${moved}` : "set"}
+            </span>
+          )}
         </td>
         <td>{compactShape(row)}</td>
         <td>{row.dtype}</td>
@@ -144,7 +172,7 @@ function Row({ row, owner, hasValues }: Line & { hasValues: boolean }) {
       {open && (
         <tr>
           <td colSpan={COLUMNS.length} class="gw-drawer">
-            <VariableDetails row={row} hasValues={hasValues} />
+            <VariableDetails row={row} hasValues={values.stored} live={live} />
           </td>
         </tr>
       )}

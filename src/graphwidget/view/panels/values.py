@@ -128,6 +128,12 @@ def _picture(kind: Literal["heat", "image"], pixels: Array, low: float, high: fl
     }
 
 
+def thumbnail(pixels: Array, value: Array) -> ValuePicture:
+    """Of bytes with one, three or four channels, captioned with the range of the value that they became."""
+    small = _thin(pixels, _IMAGE_SIDE)[..., :3]
+    return _picture("image", np.broadcast_to(small, (*small.shape[:2], 3)), value.min(), value.max(), False)
+
+
 def _heat_map(plane: Array) -> ValuePicture:
     grid = np.atleast_2d(plane)
     values = as_real(_thin(grid, _HEAT_SIDE**2 // min(_HEAT_SIDE, max(min(grid.shape), _HEAT_SIDE // 4))))

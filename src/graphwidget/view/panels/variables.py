@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Literal, TypedDict
 
 import numpy as np
@@ -21,6 +22,7 @@ from graphwidget.view.view import View
 
 ValueSource = Literal["node", "whole", "key"]
 """A constant or variable, all the parts of a partitioned variable, or a key of the checkpoint."""
+Parts = list[tuple[Variable, protos.SaveSliceInfoDef]]
 
 
 class PartRow(TypedDict):
@@ -75,7 +77,7 @@ def _row(name: str, source: ValueSource, shape: Shape, dtype: str | None, traina
     }
 
 
-def _partitions(model: Model) -> dict[str, list[tuple[Variable, protos.SaveSliceInfoDef]]]:
+def _partitions(model: Model) -> dict[str, Parts]:
     """The parts of each partitioned variable, in the order in which they lie."""
     parts = defaultdict(list)
     for variable in model.variables.values():
@@ -84,7 +86,7 @@ def _partitions(model: Model) -> dict[str, list[tuple[Variable, protos.SaveSlice
     return {name: sorted(own, key=lambda part: list(part[1].var_offset)) for name, own in parts.items()}
 
 
-def _whole_row(name: str, parts: list[tuple[Variable, protos.SaveSliceInfoDef]]) -> VariableRow:
+def _whole_row(name: str, parts: Parts) -> VariableRow:
     first, info = parts[0]
     row = _row(name, "whole", tuple(info.full_shape), first.dtype, any(part.trainable for part, _ in parts))
     row["full_shape"] = list(info.full_shape)
@@ -97,7 +99,7 @@ def _whole_row(name: str, parts: list[tuple[Variable, protos.SaveSliceInfoDef]])
     return row
 
 
-def _row_name(variable: Variable) -> str:
+def row_name(variable: Variable) -> str:
     return variable.name if variable.slice_info is None else variable.slice_info.full_name
 
 
@@ -107,7 +109,7 @@ def variable_table(view: View, query: Empty) -> VariableTable:
     unlisted = dict(model.derive(_partitions))
     rows = []
     for variable in model.variables.values():
-        name = _row_name(variable)
+        name = row_name(variable)
         if variable.slice_info is None:
             row = _row(name, "node", variable.shape, variable.dtype, variable.trainable)
             if variable.problem:
@@ -119,7 +121,7 @@ def variable_table(view: View, query: Empty) -> VariableTable:
         if variable.key not in (None, name):
             row["key"] = variable.key or ""
         if variable.slot_of is not None:
-            row["slot_of"] = _row_name(model.variables[variable.slot_of])
+            row["slot_of"] = row_name(model.variables[variable.slot_of])
         rows.append(row)
     return {
         "rows": rows + _unused_keys(model),
@@ -163,22 +165,27 @@ def _node_value(model: Model, path: str) -> tuple[Array, str | None]:
     return decode_modest_tensor(tensor), dtype_name(tensor.dtype)
 
 
-def _whole_value(model: Model, name: str) -> tuple[Array, str | None]:
+def partitions_of(model: Model, name: str) -> Parts:
     partitions = model.derive(_partitions)
     if name not in partitions:
         raise unknown_name("partitioned variable", name, model.origin.label, partitions)
-    parts = partitions[name]
+    return partitions[name]
+
+
+def _whole_value(model: Model, name: str) -> tuple[Array, str | None]:
+    parts = partitions_of(model, name)
     first, info = parts[0]
     shape = tuple(info.full_shape)
     stored = model.weights.entries.get(first.key or "")
     if first.key and stored and stored.shape == shape and all(part.key == first.key for part, _ in parts):
         return _key_value(model, first.key)
-    return _assemble(name, shape, parts), first.dtype
+    return assemble(name, parts, lambda part: part.value), first.dtype
 
 
-def _assemble(name: str, shape: tuple[int, ...], parts: list[tuple[Variable, protos.SaveSliceInfoDef]]) -> Array:
+def assemble(name: str, parts: Parts, read: Callable[[Variable], Array]) -> Array:
     """For weights that are stored part by part, as those of a live session are."""
-    pieces = [(Region(tuple(info.var_offset), tuple(info.var_shape)), part.value) for part, info in parts]
+    shape = tuple(parts[0][1].full_shape)
+    pieces = [(Region(tuple(info.var_offset), tuple(info.var_shape)), read(part)) for part, info in parts]
     fit = all(region.fits(shape) and region.shape == value.shape for region, value in pieces)
     if fit and sum(value.size for _, value in pieces) == math.prod(shape):
         whole, filled = np.empty(shape, pieces[0][1].dtype), np.zeros(shape, bool)

@@ -9,11 +9,13 @@ from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.fields import Field
 from graphwidget.view.running.job import Job
 from graphwidget.view.running.messages import (
+    FeedText,
+    FeedVerdict,
     LastRun,
     Started,
     StartQuery,
 )
-from graphwidget.view.running.preparing import judge
+from graphwidget.view.running.preparing import field_named, judge
 from graphwidget.view.view import View
 
 MOST_ROUNDS = 1_000_000
@@ -26,18 +28,23 @@ def start_run(view: View, query: StartQuery) -> Started:
         raise GraphError(f"A run can repeat from 1 to {MOST_ROUNDS:,} times.")
     if controller.job and controller.job.state == "running":
         raise GraphError("A run is in progress. Cancel it, or wait for it to end.")
-    plot = query["plot"] if rounds > 1 else None
     typed = {name: text for name, text in query["texts"].items() if text.strip()}
-    plan = controller.plan(query, plot)
+    # A blank field returns a placeholder to its default, although an earlier run fed it.
+    defaults = {field.name for field in controller.plan(query).required if field.has_default}
+    if blank := defaults.intersection(query["texts"]).difference(typed):
+        host.publish(feeds={name: value for name, value in host.feeds.items() if name not in blank})
+    plan = controller.plan(query)
     fields = [*plan.required, *(field for field in plan.optional if field.name in typed)]
     texts = {field.name: query["texts"].get(field.name, field.starting_text(host.feeds)) for field in fields}
     verdicts = {field.name: judge(field, texts[field.name], controller.sources) for field in fields}
     values = {name: value for name, (value, _) in verdicts.items() if value is not None}
     if len(values) < len(fields):
+        controller.forget()
         return {"status": None, "refusals": {name: verdicts[name][1] for name in verdicts if name not in values}}
     host.publish(feeds={**host.feeds, **values}, results={})
-    fetches = [plan.fetch, *([plot] if plot else [])]
-    job = Job(controller.run_count + 1, host.runner, fetches, texts, rounds, len(plan.requirements.all_tasks))
+    job = Job(
+        controller.run_count + 1, host.runner, plan.fetch, plan.plot, texts, rounds, len(plan.requirements.all_tasks)
+    )
     started = job.status()
     controller.start(job, _following(view, fields, values))
     host.emit("run", started)
@@ -61,6 +68,21 @@ def _following(view: View, fields: list[Field], values: dict[str, Array]) -> Cal
     return current
 
 
+@request("steer_run")
+def steer_run(view: View, query: FeedText) -> FeedVerdict:
+    """Changes a feed of the run in progress, from its next round on."""
+    controller, name = view.part(RunController), query["name"]
+    value, verdict = judge(field_named(view, name), query["text"], controller.sources)
+    job = controller.job
+    if value is None or job is None or job.state != "running":
+        return verdict
+    if name not in job.texts:
+        return {**verdict, "text": f"{verdict['text']}. This run does not feed it; the next one will."}
+    job.texts = {**job.texts, name: query["text"]}
+    view.host.publish(feeds={**view.host.feeds, name: value})
+    return {**verdict, "text": f"{verdict['text']}, from round {job.status()['rounds_done'] + 2:,} on"}
+
+
 @request("cancel_run")
 def cancel_run(view: View, query: Empty) -> Empty:
     view.part(RunController).cancel()
@@ -69,11 +91,9 @@ def cancel_run(view: View, query: Empty) -> Empty:
 
 @request("reset_session")
 def reset_session(view: View, query: Empty) -> Empty:
-    view.part(RunController).close()
+    view.part(RunController).cancel()
     view.host.runner.reset()
-    view.host.publish(results={})
-    view.host.emit("reset", {})
-    view.host.run_changed()
+    view.part(RunController).forget()
     return {}
 
 

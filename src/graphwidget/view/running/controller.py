@@ -7,7 +7,8 @@ from graphwidget.scheduler import Urgency
 from graphwidget.view.running.fields import Sources
 from graphwidget.view.running.job import Job
 from graphwidget.view.running.messages import PlanQuery
-from graphwidget.view.running.planning import Plan, make_plan
+from graphwidget.view.running.planning import Plan, make_plan, plotting_plan
+from graphwidget.view.running.uploads import Uploads
 from graphwidget.view.view import View
 
 
@@ -16,7 +17,8 @@ class RunController:
         self._view = view
         self.job: Job | None = None
         self.run_count = 0
-        self.uploads: dict[str, bytes] = {}
+        self.uploads = Uploads()
+        self.class_names: list[str] = []
         self._published: object = None
         self._last_plan: tuple[object, Plan] | None = None
 
@@ -24,14 +26,17 @@ class RunController:
     def sources(self) -> Sources:
         return Sources(self._view.host.feeds, self.uploads, self._view.host.namespace)
 
-    def plan(self, query: PlanQuery, also: str | None = None) -> Plan:
+    def plan(self, query: PlanQuery) -> Plan:
         """Each open scope asks about the same plan, so the last one is kept."""
         view = self._view
         fed = [*view.host.feeds, *query["fed"]]
-        key = (query["node"], sorted(fed), also, view.model, self.run_count, self.job and self.job.state)
+        plot = query["plot"] if query["repeats"] else ""
+        key = (query["node"], sorted(fed), plot, view.model, self.run_count, self.job and self.job.state)
         last = self._last_plan
         if last is None or last[0] != key:
-            last = self._last_plan = key, make_plan(view, query["node"], fed, also)
+            node = query["node"]
+            plan = plotting_plan(view, node, fed) if plot is None else make_plan(view, node, fed, plot or None)
+            last = self._last_plan = key, plan
         return last[1]
 
     def start(self, job: Job, feeds: Callable[[], Mapping[str, Array]]) -> None:
@@ -52,6 +57,12 @@ class RunController:
     def cancel(self) -> None:
         if self.job:
             self.job.cancel()
+
+    def forget(self) -> None:
+        self.close()
+        self._view.host.publish(results={})
+        self._view.host.emit("run_forgotten", {})
+        self._view.host.run_changed()
 
     def close(self) -> None:
         self.cancel()

@@ -8,12 +8,14 @@ from typing import Literal, TypedDict
 from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
-from graphwidget.model.paths import find_node
+from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.runtime.observer import Cancelled, Observer, Step
 from graphwidget.scheduler import checkpoint
 from graphwidget.view.protocol import event
-from graphwidget.view.running.recording import NanFinder, Recording
+from graphwidget.view.running.recording import NanFinder, Recording, Sighting
 
+_RECORDING_SECONDS = 0.1
+"""Recording slows a round, so only some are recorded, for a run that ends early to have something to show."""
 _MOST_CURVE_POINTS = 300
 _MOST_VARIABLES_NAMED = 12
 
@@ -23,6 +25,10 @@ JobState = Literal["running", "done", "failed", "cancelled"]
 class RunFault(TypedDict):
     path: str | None
     text: str
+
+
+class NonFinite(RunFault):
+    round: int
 
 
 @event("run")
@@ -43,7 +49,13 @@ class RunStatus(TypedDict):
     curve: list[tuple[int, float | None]]
     """Round and value; None where the value is not finite."""
     failure: RunFault | None
-    first_nan: RunFault | None
+    first_nan: NonFinite | None
+    """The first infinity if there was no NaN."""
+    earlier_infinity: NonFinite | None
+    kept_round: int
+    """The round that the values and steps are from."""
+    has_steps: bool
+    """Whether the engine reports what happens on the way to the result."""
     initialized: list[str]
     """The first of the variables that did not come from a checkpoint."""
     initialized_count: int
@@ -54,19 +66,20 @@ class Job:
         self,
         number: int,
         runner: Runner,
-        fetches: list[str],
+        fetch: str,
+        plot: str | None,
         texts: dict[str, str],
         rounds: int,
         node_count: int,
     ) -> None:
-        """`fetches` is the selection, and perhaps a scalar to plot after it."""
         self.number = number
         self.state: JobState = "running"
         self.recording = Recording()
         self.results: dict[str, Array | None] = {}
         self._runner = runner
-        self._fetches = fetches
-        self._texts = texts
+        self._fetches = [fetch, *([plot] if plot and plot != fetch else [])]
+        self._plot = plot
+        self.texts = texts
         self._rounds = rounds
         self._node_count = node_count
         self._rounds_done = self._steps_done = 0
@@ -78,28 +91,34 @@ class Job:
         self._resets = runner.resets
         self._started = time.perf_counter()
         self._seconds = 0.0
+        self._kept_round = 0
+        self._next_recording = 0.0
 
     def cancel(self) -> None:
         self._is_cancelled = True
 
     def status(self) -> RunStatus:
-        initialized, nan = self._runner.uninitialized, self._nan_finder
+        initialized, finder = self._runner.uninitialized, self._nan_finder
+        nan, infinity = _non_finite(finder.nan, "NaN"), _non_finite(finder.infinity, "an infinity")
         within_round = min(1, self._steps_done / max(1, self._node_count))
         return {
             "run": self.number,
             "state": self.state,
             "fetch": self._fetches[0],
-            "feeds": self._texts,
+            "feeds": self.texts,
             "rounds": self._rounds,
             "rounds_done": self._rounds_done,
             "progress": min(1, (self._rounds_done + within_round) / self._rounds),
             "seconds": time.perf_counter() - self._started if self.state == "running" else self._seconds,
             "step_count": self.recording.step_count,
             "steps_kept": len(self.recording.steps),
-            "plot": self._fetches[-1] if self._curve else None,
+            "plot": self._plot if self._curve else None,
             "curve": list(self._curve),
             "failure": self._failure,
-            "first_nan": {"path": nan.path, "text": nan.what} if nan.path else None,
+            "first_nan": nan or infinity,
+            "earlier_infinity": infinity if nan else None,
+            "kept_round": self._kept_round,
+            "has_steps": self._runner.abilities.steps,
             "initialized": initialized[:_MOST_VARIABLES_NAMED],
             "initialized_count": len(initialized),
         }
@@ -118,7 +137,7 @@ class Job:
         except (Cancelled, KeyboardInterrupt):
             outcome = "cancelled"
         except GraphError as error:
-            self._failure = {"path": error.node if isinstance(error, RunError) else None, "text": str(error)}
+            self._failure = {"path": error.node if isinstance(error, RunError) else None, "text": self._in_round(error)}
         except Exception as error:  # nothing else would tell the user
             self._failure = {"path": None, "text": f"The run failed with {type(error).__name__}: {error}"}
         finally:
@@ -132,27 +151,50 @@ class Job:
         self._steps_done += 1
         checkpoint()
 
+    def _in_round(self, error: GraphError) -> str:
+        return f"Round {self._rounds_done + 1:,} failed. {error}" if self._rounds_done else str(error)
+
     def _run_round(self, feeds: Mapping[str, Array]) -> None:
-        is_last = self._rounds_done == self._rounds - 1
+        number = self._nan_finder.round = self._rounds_done + 1
+        recording = Recording() if number == self._rounds or time.perf_counter() >= self._next_recording else None
+        if recording and number == 1:  # even a part of it is better than nothing
+            self.recording, self._kept_round = recording, number
         for name, value in feeds.items():
-            self._nan_finder.check_feed(name, value)
-            if is_last:
-                self._keep(name, value)
-        observers: list[Observer] = [self._pace, self._nan_finder, *([self.recording] if is_last else [])]
+            self._nan_finder.check(name, value)
+            if recording:
+                self._keep(recording, name, value)
+        observers: list[Observer] = [self._pace, self._nan_finder, *([recording] if recording else [])]
         with self._runner.lock:  # no reset may come between the check and the first op
             self._pace()
             values = self._runner.run(self._fetches, feeds, observers, warn=False)
-        self.results = dict(zip(self._fetches, values, strict=True))
-        self._rounds_done, self._steps_done = self._rounds_done + 1, 0
-        if self._rounds > 1:
-            self._extend_curve(values[-1], is_last)
-        for name, result in self.results.items():
-            if is_last and result is not None:
-                self._keep(name, result.copy())
+            results = dict(zip(self._fetches, values, strict=True))
+            if recording:
+                self._keep_outcome(recording, results)
+                self.recording, self._kept_round = recording, number
+                self._next_recording = time.perf_counter() + _RECORDING_SECONDS
+        if not self._runner.abilities.steps:
+            for name, result in results.items():
+                self._nan_finder.check(name, result)
+        self.results, self._rounds_done, self._steps_done = results, number, 0
+        if self._plot:
+            self._extend_curve(results[self._plot], is_last=number == self._rounds)
 
-    def _keep(self, name: str, value: Array) -> None:
+    def _keep(self, recording: Recording, name: str, value: Array) -> None:
         instance, node, port = find_node(self._runner.model, name)
-        self.recording.note(instance, node, port or 0, value)
+        recording.note(instance, node, port or 0, value)
+
+    def _keep_outcome(self, recording: Recording, results: Mapping[str, Array | None]) -> None:
+        """A variable's node shows its value after the round, whether it gives a handle or a reference."""
+        model = self._runner.model
+        for name, result in results.items():
+            if result is None and name in model.variables:
+                result = self._runner.read_variable(name, warn=False)
+            if result is not None:
+                self._keep(recording, name, result.copy())
+        fed = {find_node(model, name)[1] for name in self.texts}
+        for name, value in self._runner.held_variables().items():
+            if (node := model.variables[name].node) in recording.visits.get("", {}) and node not in fed:
+                recording.note(BodyInstance(model.body), node, 0, value)
 
     def _extend_curve(self, value: Array | None, is_last: bool) -> None:
         is_due = is_last or (self._rounds_done - 1) % self._curve_stride == 0
@@ -162,3 +204,7 @@ class Job:
         self._curve.append((self._rounds_done, number if math.isfinite(number) else None))
         if len(self._curve) > _MOST_CURVE_POINTS:
             self._curve, self._curve_stride = self._curve[::2], self._curve_stride * 2
+
+
+def _non_finite(sighting: Sighting | None, text: str) -> NonFinite | None:
+    return {"path": sighting.path, "text": text, "round": sighting.round} if sighting else None

@@ -1,7 +1,9 @@
 """What the Run tab asks before a run, and is told."""
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
+from graphwidget.formats.images import Scale
+from graphwidget.view.panels.values import ValuePicture
 from graphwidget.view.picture.messages import ScopeQuery
 from graphwidget.view.protocol import event
 from graphwidget.view.running.job import RunFault, RunStatus
@@ -11,6 +13,9 @@ class PlanQuery(TypedDict):
     node: str
     fed: list[str]
     """Tensors that the user chose to feed, beside those that Python did."""
+    repeats: bool
+    plot: str | None
+    """The scalar to plot if it repeats: "" for none, and None to leave the choice to the kernel."""
 
 
 class FeedField(TypedDict):
@@ -19,8 +24,8 @@ class FeedField(TypedDict):
     text: str
     """What it holds until the user types; empty for an optional feed."""
     optional: bool
-    removable: bool
-    """Whether the graph could compute it instead."""
+    removable: Literal["compute", "default"] | None
+    """What the graph would do if it were not fed."""
 
 
 class RunPlan(TypedDict):
@@ -31,6 +36,7 @@ class RunPlan(TypedDict):
     obstacle: RunFault | None
     scalars: list[str]
     """Losses and metrics, to plot over many rounds."""
+    plot: str | None
 
 
 class PlanMarksQuery(ScopeQuery, PlanQuery):
@@ -47,9 +53,31 @@ class FeedText(TypedDict):
     text: str
 
 
-class FeedVerdict(TypedDict):
+class FedImage(TypedDict):
+    picture: ValuePicture
+    scale: Scale | None
+    """None for integers, which take the bytes as they are."""
+    bgr: bool | None
+    """None for grey."""
+    inverted: bool
+
+
+class _Verdict(TypedDict):
     fits: bool
     text: str
+
+
+class FeedVerdict(_Verdict, total=False):
+    image: FedImage
+
+
+class NamesQuery(TypedDict):
+    text: str
+    """An upload, a notebook variable, or the names themselves. Empty for none."""
+
+
+class ClassNames(TypedDict):
+    names: list[str]
 
 
 class Upload(TypedDict):
@@ -61,7 +89,6 @@ class StartQuery(PlanQuery):
     texts: dict[str, str]
     """Only the fields that the user has typed in."""
     rounds: int
-    plot: str | None
 
 
 class Started(TypedDict):
@@ -80,9 +107,14 @@ class FeedsChanged(TypedDict):
     names: list[str]
 
 
-@event("reset")
-class SessionReset(TypedDict):
+@event("run_forgotten")
+class RunForgotten(TypedDict):
     pass
+
+
+@event("session")
+class SessionChanged(TypedDict):
+    """A cell has run or reset the widget's session."""
 
 
 @event("observer_failed")

@@ -1,10 +1,11 @@
 """What running the selected node would take."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from graphwidget.analysis.endpoints import find_endpoints
 from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Mask
@@ -15,6 +16,7 @@ from graphwidget.view.running.fields import Field
 from graphwidget.view.view import View
 
 _PLACEHOLDER_OPS = kinds.PLACEHOLDER | {GHOST}
+_MOST_SCALARS_TRIED = 4
 _HANDLES = ("resource", "variant")
 
 
@@ -27,6 +29,7 @@ class Plan:
     """They have a value of their own unless they are fed."""
     requirements: RunRequirements
     """With all that is required fed."""
+    plot: str | None
 
     def nodes_in(self, instance: BodyInstance) -> Mask:
         """The nodes that would run, and those that are fed."""
@@ -52,6 +55,21 @@ def fetch_of(view: View, path: str) -> str:
     return f"{instance.path(node)}:{port or 0}" if has_value else instance.path(node)
 
 
+def plotting_plan(view: View, path: str, fed: Collection[str]) -> Plan:
+    """Plots the best scalar that needs no further feed, since that would be a number from data that nobody chose."""
+    plain = make_plan(view, path, fed)
+    for scalar in scalars_of(view)[:_MOST_SCALARS_TRIED]:
+        plan = make_plan(view, path, fed, scalar)
+        if len(plan.required) == len(plain.required) and not plan.requirements.error:
+            return plan
+    return replace(plain, plot=plain.fetch) if ":" in plain.fetch.rpartition("/")[2] else plain
+
+
+def scalars_of(view: View) -> list[str]:
+    endpoints = find_endpoints(view.model)
+    return [each.name for each in (*endpoints.losses, *endpoints.metrics)]
+
+
 def make_plan(view: View, path: str, fed: Collection[str], also: str | None = None) -> Plan:
     """`fed` are tensors that have values, needed or not. `also` is fetched in the same run."""
     runner, fetch = view.host.runner, fetch_of(view, path)
@@ -66,7 +84,9 @@ def make_plan(view: View, path: str, fed: Collection[str], also: str | None = No
     required = [
         Field(view.model, element) for element in sorted(elements, key=lambda element: (element.node, element.port))
     ]
-    return Plan(fetch, required, [Field(view.model, element) for element in requirements.optional_feeds], requirements)
+    return Plan(
+        fetch, required, [Field(view.model, element) for element in requirements.optional_feeds], requirements, also
+    )
 
 
 def _used_feeds(requirements: RunRequirements, offered: Collection[str]) -> list[GraphElement]:

@@ -1,48 +1,54 @@
 """Requests that come before a run: what it needs, and whether a feed fits."""
 
-from graphwidget.analysis.endpoints import find_endpoints
+from typing import Literal
+
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.paths import find_node
 from graphwidget.model.tensors import shape_text
 from graphwidget.runtime.pruning import PLACEHOLDER_OPS, GraphElement
+from graphwidget.view.panels.values import thumbnail
 from graphwidget.view.picture.marks import tone_marks
 from graphwidget.view.picture.messages import Marks
 from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import Empty, request
+from graphwidget.view.running.classes import class_names
 from graphwidget.view.running.controller import RunController
-from graphwidget.view.running.fields import UPLOADED, Field, Sources, is_feedable
+from graphwidget.view.running.fields import Field, Sources, is_feedable
 from graphwidget.view.running.messages import (
+    ClassNames,
     FeedChoices,
     FeedField,
     FeedText,
     FeedVerdict,
+    NamesQuery,
     PlanMarksQuery,
     PlanQuery,
     RunPlan,
     Upload,
 )
-from graphwidget.view.running.uploads import MOST_UPLOAD_BYTES
+from graphwidget.view.running.planning import scalars_of
+from graphwidget.view.running.uploads import UPLOADED
 from graphwidget.view.view import View
 
 _MOST_CHOICES = 500
-_MOST_UPLOADS = 16
 
 
 @request("run_plan", slow=True)
 def run_plan(view: View, query: PlanQuery) -> RunPlan:
     plan = view.part(RunController).plan(query)
     instance, node, _ = find_node(view.model, plan.fetch)
-    endpoints, error = find_endpoints(view.model), plan.requirements.error
+    error = plan.requirements.error
 
     def describe(field: Field, optional: bool) -> FeedField:
         was_chosen = field.name in query["fed"] or field.name in view.host.feeds
+        otherwise: Literal["compute", "default"] = "default" if field.has_default else "compute"
         return {
             "name": field.name,
             "type": f"{field.dtype or 'any dtype'} {shape_text(field.shape)}",
             "text": "" if optional else field.starting_text(view.host.feeds),
             "optional": optional,
-            "removable": was_chosen and field.element.op not in PLACEHOLDER_OPS,
+            "removable": otherwise if was_chosen and field.element.op not in PLACEHOLDER_OPS else None,
         }
 
     return {
@@ -52,7 +58,8 @@ def run_plan(view: View, query: PlanQuery) -> RunPlan:
         "fields": [describe(field, False) for field in plan.required]
         + [describe(each, True) for each in plan.optional],
         "obstacle": {"path": error.node, "text": str(error)} if error else None,
-        "scalars": [each.name for each in (*endpoints.losses, *endpoints.metrics)],
+        "scalars": scalars_of(view),
+        "plot": plan.plot,
     }
 
 
@@ -82,34 +89,60 @@ def feed_choices(view: View, query: PlanQuery) -> FeedChoices:
 
 def judge(field: Field, text: str, sources: Sources) -> tuple[Array | None, FeedVerdict]:
     try:
-        value, note = field.read(text, sources)
+        reading = field.read(text, sources)
     except (ValueError, GraphError) as error:
         reason = str(error)
         return None, {"fits": False, "text": reason[:1].upper() + reason[1:] + ("" if reason[-1:] in ".?" else ".")}
+    value, note = reading.value, reading.note
     summary = f"{dtype_of(value)} {shape_text(value.shape)}"
-    return value, {"fits": True, "text": f"{summary}, {note}" if note else summary}
+    verdict: FeedVerdict = {"fits": True, "text": f"{summary}, {note}" if note else summary}
+    if reading.image:
+        image, recipe = reading.image
+        verdict["image"] = {
+            "picture": thumbnail(image.pixels, value),
+            "scale": recipe.scale if image.value.dtype.kind == "f" else None,
+            "bgr": recipe.bgr if image.pixels.shape[-1] > 1 else None,
+            "inverted": recipe.inverted,
+        }
+    return value, verdict
+
+
+def field_named(view: View, name: str) -> Field:
+    instance, node, port = find_node(view.model, name)
+    return Field(view.model, GraphElement(instance, node, port or 0))
 
 
 @request("check_feed", slow=True)
 def check_feed(view: View, query: FeedText) -> FeedVerdict:
-    instance, node, port = find_node(view.model, query["name"])
-    return judge(
-        Field(view.model, GraphElement(instance, node, port or 0)), query["text"], view.part(RunController).sources
-    )[1]
+    return judge(field_named(view, query["name"]), query["text"], view.part(RunController).sources)[1]
 
 
 @request("upload_feed")
 def upload_feed(view: View, query: Upload) -> FeedText:
     """Gives the text that stands for the file in a field."""
-    content, uploads = b"".join(query.get("buffers", [])), view.part(RunController).uploads
-    if len(content) > MOST_UPLOAD_BYTES:
-        raise GraphError(f"An upload can have {MOST_UPLOAD_BYTES:,} bytes. Load the file in Python and name it here.")
-    text = UPLOADED + query["filename"].strip()
-    uploads.pop(text, None)
-    uploads[text] = content
-    while len(uploads) > _MOST_UPLOADS:
-        del uploads[next(iter(uploads))]
+    text = view.part(RunController).uploads.add(query["filename"], b"".join(query.get("buffers", [])))
     return {"name": query["filename"], "text": text}
+
+
+@request("name_classes")
+def name_classes(view: View, query: NamesQuery) -> ClassNames:
+    controller, text = view.part(RunController), query["text"].strip()
+    source = view.host.namespace.get(text, text)
+    if text.startswith(UPLOADED):
+        try:
+            source = controller.uploads.content(text).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise GraphError("The file of names is not UTF-8 text. Save it as UTF-8.") from None
+    elif source is text and text.isidentifier():
+        raise GraphError(f'The notebook has no variable called "{text}". Separate names with commas.')
+    controller.class_names = class_names(source) if text else []
+    view.host.run_changed()
+    return {"names": controller.class_names}
+
+
+@request("class_names")
+def current_class_names(view: View, query: Empty) -> ClassNames:
+    return {"names": view.part(RunController).class_names}
 
 
 @request("drop_feed")

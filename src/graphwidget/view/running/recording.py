@@ -65,6 +65,8 @@ class Recording:
         self.step_count = 0
         self.visits: dict[str, dict[int, Visit]] = {}
         """By the prefix of the instance, and then by node."""
+        self.writers: set[int] = set()
+        """The nodes of the main graph that changed a variable, or whose functions did."""
         self._kept: dict[int, Kept] = {}
         self._bytes = 0
 
@@ -75,6 +77,8 @@ class Recording:
         self.step_count += 1
         visit.seconds += step.seconds
         visit.runs += not step.dead
+        if step.assignments:
+            self.writers.add(outermost_node(step.instance, step.node))
         if len(self.steps) < MOST_STEPS:
             inputs, outputs = ([self._hold(value) for value in side] for side in (step.inputs, step.outputs))
             changes = [(name, self._hold(before), self._hold(after)) for name, before, after in step.assignments]
@@ -119,6 +123,12 @@ class Recording:
         return kept
 
 
+def outermost_node(instance: BodyInstance, node: int) -> int:
+    while instance.caller:
+        instance, node, _ = instance.caller
+    return node
+
+
 def _latest(earlier: list[Held], later: list[Held]) -> list[Held]:
     """A loop ends with a dead pass through its body, which must not erase the last real values."""
     if len(earlier) != len(later):
@@ -133,25 +143,35 @@ def _fault_of(value: Any) -> int:
     return 2 if np.isnan(value).any() else 1
 
 
+@dataclass(frozen=True)
+class Sighting:
+    path: str
+    round: int
+
+
 class NanFinder:
-    """Finds the first node whose output is worse than its inputs."""
+    """Finds the first node that makes a NaN, and the first before it that makes an infinity, which may be harmless."""
 
     def __init__(self) -> None:
-        self.path: str | None = None
-        self.what = ""
+        self.round = 1
+        self.nan: Sighting | None = None
+        self.infinity: Sighting | None = None
 
     def __call__(self, step: Step) -> None:
-        if self.path is None and not step.waiting:
+        if self.nan is None and not step.waiting:
             fault = max(map(_fault_of, [*step.outputs, *(after for _, _, after in step.assignments)]), default=0)
             # A constant infinity is a bound or a mask, and meant.
-            if fault > (step.instance.body.ops[step.node] == "Const") and fault > max(
-                map(_fault_of, step.inputs), default=0
-            ):
+            is_meant = step.instance.body.ops[step.node] == "Const"
+            if fault > is_meant and fault > max(map(_fault_of, step.inputs), default=0):
                 self._found(step.instance.path(step.node), fault)
 
-    def check_feed(self, name: str, value: Array) -> None:
-        if self.path is None and (fault := _fault_of(value)):
+    def check(self, name: str, value: Array | None) -> None:
+        """For a feed, and for a result of an engine that reports no steps."""
+        if self.nan is None and (fault := _fault_of(value)):
             self._found(name, fault)
 
     def _found(self, path: str, fault: int) -> None:
-        self.path, self.what = path, "NaN" if fault == 2 else "an infinity"
+        if fault == 2:
+            self.nan = Sighting(path, self.round)
+        elif self.infinity is None:
+            self.infinity = Sighting(path, self.round)

@@ -5,7 +5,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from graphwidget.analysis.flow import Flow
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
+from graphwidget.model.edges import Mask
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.view.panels.spelling import element_text
 from graphwidget.view.panels.values import Preview, preview
@@ -15,8 +18,9 @@ from graphwidget.view.picture.marks import edge_label, is_labelled
 from graphwidget.view.picture.messages import ScopeQuery
 from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import request
+from graphwidget.view.running.classes import Classes, best_classes
 from graphwidget.view.running.controller import RunController
-from graphwidget.view.running.recording import MOST_KEPT_BYTES, Held, Kept, KeptStep, Recording, Visit
+from graphwidget.view.running.recording import MOST_KEPT_BYTES, Held, Kept, KeptStep, Recording, Visit, outermost_node
 from graphwidget.view.view import View
 
 STEPS_PER_PAGE = 100
@@ -34,6 +38,7 @@ class RunValueQuery(TypedDict):
 class RunValue(TypedDict):
     preview: Preview | None
     note: str
+    classes: Classes | None
 
 
 class RunScopeQuery(ScopeQuery):
@@ -98,6 +103,7 @@ def recordable_queries(view: View) -> Iterator[tuple[str, dict[str, Any]]]:
     yield from (
         ("run_value", {"run": run, "tensor": name, "slice": None}) for name in (status["fetch"], *status["feeds"])
     )
+    yield "class_names", {}
     yield from (("run_steps", {"run": run, "page": page}) for page in range(-(-len(steps) // STEPS_PER_PAGE)))
     tensors = (f"{step.instance.path(step.node)}:{port}" for step in steps for port in range(len(step.outputs)))
     yield from (("run_value", {"run": run, "tensor": name, "slice": None}) for name in dict.fromkeys(tensors))
@@ -108,17 +114,51 @@ def run_value(view: View, query: RunValueQuery) -> RunValue:
     recording = _recording(view, query["run"])
     instance, node, port = find_node(view.model, query["tensor"])
     visit, held = recording.visits.get(instance.prefix, {}).get(node), recording.output(instance, node, port or 0)
+    if not isinstance(held, Kept) or held.array is None or visit is None:
+        return {"preview": None, "note": _why_no_value(visit, held), "classes": None}
+    repeated = f"The last of {visit.runs:,} values in this run. " if visit.runs > 1 else ""
+    return {
+        "preview": preview(held.array, query["slice"]),
+        "note": (repeated + _timing(view, recording, instance, node)).strip(),
+        "classes": best_classes(view.model, instance, node, held.array),
+    }
+
+
+def _why_no_value(visit: Visit | None, held: Held) -> str:
     if visit is None:
-        return {"preview": None, "note": ""}
-    if isinstance(held, Kept) and held.array is not None:
-        note = f"The last of {visit.runs:,} values in this run." if visit.runs > 1 else ""
-        return {"preview": preview(held.array, query["slice"]), "note": note}
+        return ""
     if isinstance(held, Kept):
-        budget = f"{MOST_KEPT_BYTES // 10**6} MB"
-        return {"preview": None, "note": f"This value was past the {budget} that a run keeps. Run it to see it."}
+        return f"This value was past the {MOST_KEPT_BYTES // 10**6} MB that a run keeps. Run it to see it."
     if visit.runs and (held or not visit.outputs):
-        return {"preview": None, "note": "It ran. It gives no value to show."}
-    return {"preview": None, "note": "It is on a branch that this run did not take."}
+        return "It ran. It gives no value to show."
+    return "It is on a branch that this run did not take."
+
+
+def _timing(view: View, recording: Recording, instance: BodyInstance, node: int) -> str:
+    """Says which side of the run's changes to variables a value is on."""
+    if not recording.writers:
+        return ""
+    if instance.body.ops[node] in kinds.VARIABLE:
+        return "Its value after the step."
+    is_before = view.part(_Outdated).of(recording)[outermost_node(instance, node)]
+    return "From before the step: it used the variables as they were before this run changed them." * bool(is_before)
+
+
+class _Outdated:
+    """The nodes that read variables without waiting for any change to them, for the last recording."""
+
+    def __init__(self, view: View) -> None:
+        self._flow = Flow(view.model.body)
+        self._last: tuple[set[int], Mask] | None = None
+
+    def of(self, recording: Recording) -> Mask:
+        flow, last = self._flow, self._last
+        if last is None or last[0] != recording.writers:
+            writers = flow.mask(recording.writers)
+            changed = flow.producers(flow.upstream(writers, flow.body.has_op(kinds.PASS_THROUGH)))
+            readers = flow.downstream(changed & flow.body.has_op(kinds.VARIABLE))
+            last = self._last = recording.writers, readers & ~flow.downstream(writers)
+        return last[1]
 
 
 @request("run_scope")

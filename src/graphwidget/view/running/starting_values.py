@@ -17,11 +17,17 @@ _LEARNING_RATE = 0.01
 
 
 def likely_sizes(model: Model, element: GraphElement, shape: Shape) -> tuple[int, ...]:
-    """Fills in what the shape leaves open. Old files often give no shape at all, so the consumers are asked."""
-    if shape is None:
-        users = element.instance.body.edges.consumers[element.node]
-        shape = next(filter(None, (_shape_taken_by(model, element, user) for user in users)), ())
+    """Fills in what the shape leaves open."""
+    shape = likely_shape(model, element, shape) or ()
     return tuple((_OPEN_SIZE if axis else 1) if size is None else size for axis, size in enumerate(shape))
+
+
+def likely_shape(model: Model, element: GraphElement, shape: Shape) -> Shape:
+    """Old files often give no shape at all, so the consumers are asked."""
+    if shape is not None:
+        return shape
+    users = element.instance.body.edges.consumers[element.node]
+    return next(filter(None, (_shape_taken_by(model, element, user) for user in users)), None)
 
 
 def _shape_taken_by(model: Model, element: GraphElement, user: int) -> Shape:

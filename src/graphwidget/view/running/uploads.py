@@ -1,72 +1,63 @@
-"""Turns an uploaded file into a feed."""
+"""Keeps uploaded files, and reads the text that names one: "file:cat.png | 0..255 | BGR | inverted"."""
 
 import io
-import math
+from itertools import count
+from pathlib import PurePath
+from typing import get_args
 
 import numpy as np
 
-from graphwidget.errors import needs_package
+from graphwidget.errors import GraphError
+from graphwidget.formats.images import Recipe, Scale
 from graphwidget.model.dtypes import Array
-from graphwidget.model.tensors import Shape, shape_text
 
+UPLOADED = "file:"
 MOST_UPLOAD_BYTES = 8_000_000  # hosts drop a message of more than 10 MiB
-_MOST_PIXELS = 50_000_000
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_MOST_UPLOADS = 16
+_SCALES: dict[str, Scale] = {scale.lower(): scale for scale in get_args(Scale)}
 
 
-def read_upload(content: bytes, dtype: str | None, shape: Shape) -> tuple[Array, str]:
-    """The value, and a note of what was done to make it fit. Raises ValueError with the reason if it cannot."""
-    if content.startswith(b"\x93NUMPY"):
-        try:
-            return np.load(io.BytesIO(content), allow_pickle=False), ""
-        except (ValueError, EOFError, MemoryError, SyntaxError) as error:
-            raise ValueError(f"the .npy file cannot be read ({error})") from None
-    if dtype == "string":
-        return np.array(content, object).reshape([1] * len(shape or ())), "the file's bytes"
-    return _read_image(content, dtype, shape)
+class Uploads:
+    def __init__(self) -> None:
+        self._files: dict[str, bytes] = {}
+
+    def add(self, filename: str, content: bytes) -> str:
+        """Gives the text that stands for the file. Another file of the same name gets a number."""
+        if len(content) > MOST_UPLOAD_BYTES:
+            raise GraphError(
+                f"An upload can have {MOST_UPLOAD_BYTES:,} bytes. Load the file in Python and name it here."
+            )
+        path = PurePath(filename.replace("|", "_").strip())
+        names = (f"{path.stem} ({number}){path.suffix}" if number > 1 else path.name for number in count(1))
+        name = next(name for name in names if self._files.get(name, content) == content)
+        self._files[name] = self._files.pop(name, content)
+        while len(self._files) > _MOST_UPLOADS:
+            del self._files[next(iter(self._files))]
+        return UPLOADED + name
+
+    def content(self, text: str) -> bytes:
+        name = text.removeprefix(UPLOADED).partition("|")[0].strip()
+        if name not in self._files:
+            raise ValueError(f'"{name}" is not among the {_MOST_UPLOADS} uploads used last. Upload it')
+        self._files[name] = self._files.pop(name)
+        return self._files[name]
 
 
-def _read_image(content: bytes, dtype: str | None, shape: Shape) -> tuple[Array, str]:
-    with needs_package("pillow", "reading an image"):
-        from PIL import Image, ImageOps
-
-    height, width, channels, channels_first = _image_layout(shape)
+def read_npy(content: bytes) -> Array | None:
+    """None if it is another kind of file."""
+    if not content.startswith(b"\x93NUMPY"):
+        return None
     try:
-        with Image.open(io.BytesIO(content)) as opened:
-            if opened.width * opened.height > _MOST_PIXELS:
-                raise ValueError(f"the image has more than {_MOST_PIXELS:,} pixels")
-            image = (ImageOps.exif_transpose(opened) or opened).copy()
-    except (OSError, SyntaxError, Image.DecompressionBombError):
-        raise ValueError("the file is neither a .npy array nor an image that can be read") from None
-    if image.mode.startswith("I"):  # converting 16-bit grey would clip it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    size = (width or image.width, height or image.height)
-    notes = [f"resized from {image.width}×{image.height}"] if size != image.size else []
-    pixels = np.asarray(image.convert(_MODES[channels]).resize(size)).reshape(size[1], size[0], channels)
-    if channels_first:
-        pixels = pixels.transpose(2, 0, 1)
-    if "int" not in (dtype or ""):
-        pixels = pixels / np.float32(255)
-        notes.append("scaled to 0..1")
-    if shape is None or len(shape) == 4:
-        return pixels[None], ", ".join(notes)
-    if len(shape) == 3:
-        return pixels if shape[-1] in _MODES else pixels.transpose(2, 0, 1), ", ".join(notes)
-    return pixels.reshape([1, -1][-len(shape) :]), ", ".join(notes)
+        array: Array = np.load(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, EOFError, MemoryError, SyntaxError) as error:
+        raise ValueError(f"the .npy file cannot be read ({error})") from None
+    return array
 
 
-def _image_layout(shape: Shape) -> tuple[int | None, int | None, int, bool]:
-    """Height, width, channels, and whether the channels come first."""
-    if shape is None:
-        return None, None, 3, False
-    if len(shape) in (3, 4) and (channels := shape[-1] or (3 if len(shape) == 4 else 0)) in _MODES:
-        return shape[-3], shape[-2], channels, False
-    if len(shape) == 4 and (channels := shape[1] or 0) in _MODES:
-        return shape[2], shape[3], channels, True
-    if len(shape) == 3 and shape[0] in (None, 1):
-        return shape[1], shape[2], 1, False
-    for channels in (1, 3):
-        side = math.isqrt((shape[-1] or 0) // channels) if len(shape) in (1, 2) else 0
-        if side > 1 and side * side * channels == shape[-1]:
-            return side, side, channels, False
-    raise ValueError(f"it takes the shape {shape_text(shape)}, which is not that of an image")
+def read_recipe(text: str, usual: Scale) -> tuple[Recipe, bool]:
+    """Also whether the text names the scale."""
+    words = [word.strip().lower() for word in text.split("|")[1:]]
+    if unknown := [word for word in words if word not in (*_SCALES, "rgb", "bgr", "inverted", "")]:
+        raise ValueError(f'"{unknown[0]}" is none of {", ".join(_SCALES.values())}, BGR and inverted')
+    scales = [_SCALES[word] for word in words if word in _SCALES]
+    return Recipe(scales[-1] if scales else usual, "bgr" in words, "inverted" in words), bool(scales)

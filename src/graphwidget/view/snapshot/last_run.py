@@ -51,7 +51,7 @@ def run_answers(view: View, job: Job, scopes: list[ScopeQuery], *, weights: bool
     try:
         for name, query in chain(islice(queries, _FIRST_QUERIES), marks, queries):
             if name == "run_value" and is_withheld(str(query["tensor"])):
-                yield name, query, {"reply": {"preview": None, "note": _WITHHELD}, "partial": True}
+                yield name, query, {"reply": {"preview": None, "note": _WITHHELD, "classes": None}, "partial": True}
             elif name == "last_run" and is_withheld(job.status()["plot"]):
                 yield name, query, {"reply": {"status": {**job.status(), "plot": None, "curve": []}}, "partial": True}
             else:

@@ -11,6 +11,7 @@ from graphwidget.view.dispatch import outcome_of
 from graphwidget.view.panels.recording import panel_requests
 from graphwidget.view.picture.messages import Options, ScopeQuery
 from graphwidget.view.picture.picture import picture_of
+from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.job import Job
 from graphwidget.view.settings import ROLE_VIEWS, Colouring
 from graphwidget.view.snapshot.last_run import run_answers
@@ -28,6 +29,7 @@ class Recorder:
         # With a view of its own, it never holds a lock that a request from the browser needs.
         self._view = View(shown.model, shown.host)
         self._view.changes = shown.changes
+        self._shown = shown
         self._weights = weights
 
     def scopes(self) -> Steps[str]:
@@ -58,6 +60,7 @@ class Recorder:
         yield from self._record(packer, ((name, query) for name, query in details if query["path"]))
         scopes = _queries(sorted([*own, *self._walks], key=lambda walk: walk.options != options))
         yield from self._record(packer, (("colours", {**query, "by": by}) for by in colourings for query in scopes))
+        self._view.part(RunController).class_names = self._shown.part(RunController).class_names
         most_bytes = packer.size + most_run_bytes
         for answer in run_answers(self._view, job, scopes, weights=self._weights) if job else ():
             yield

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from graphwidget.scheduler import Scheduler, Steps, Task, Urgency, finish
 from graphwidget.view.picture.messages import Options
+from graphwidget.view.running.controller import RunController
 from graphwidget.view.settings import Colouring, Packed
 from graphwidget.view.snapshot.last_run import ended_job
 from graphwidget.view.snapshot.recorder import RECORDED_COLOURINGS, Recorder
@@ -53,11 +54,12 @@ class SnapshotUpdater:
         recorder = self._recorders.get(generation) or Recorder(subject.view)
         self._recorders = {generation: recorder}
         colourings = [subject.colouring] if subject.colouring in RECORDED_COLOURINGS else []
+        class_names = subject.view.part(RunController).class_names
         parts = {
             "_snapshot_scopes": (generation, recorder.scopes()),
             "_snapshot_details": (generation, recorder.details()),
             "_snapshot_latest": (
-                (generation, subject.options, colourings, job and job.number),
+                (generation, subject.options, colourings, job and job.number, class_names),
                 recorder.latest(subject.options, colourings, job, _MOST_RUN_BYTES),
             ),
         }

@@ -113,7 +113,7 @@ class Withholding:
     def recording(self) -> Recording:
         """A copy in which each withheld value has only its dtype and shape."""
         copy = Recording()
-        copy.step_count = self._recording.step_count
+        copy.step_count, copy.writers = self._recording.step_count, self._recording.writers
         copy.steps = [self._shown_step(step) for step in self._recording.steps]
         for prefix, visits in self._recording.visits.items():
             copy.visits[prefix] = {
