@@ -5,9 +5,11 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
 from tests.data import CORPUS, REFERENCE, needs_data
+from tests.sharing.saved import CLASSIFIER
 from tests.sketch import sketch_def
 
 DOUBLING = "x Placeholder \n two Const 2 \n twice Mul x two \n root Sqrt twice \n y Neg root \n other Abs x"
@@ -177,3 +179,50 @@ def test_one_click_runs_a_real_models_output(lab, entry):
     widget = lab.show(f"%graph {CORPUS / entry}")
     widget.tab("Run").get_by_role("button", name="Take the output").click()
     expect(value(press(widget))).to_be_visible()
+
+
+def test_the_controls_of_a_long_run_stay_where_they_are(lab):
+    widget = show(lab, COUNTING, "add")
+    run, times = widget.panel.get_by_role("button", name="Run", exact=True), widget.panel.get_by_label("Times")
+    for count in ("", "0"):
+        times.fill(count)
+        expect(run).to_be_disabled()
+    times.fill("1000000")
+    run.dblclick()
+    expect(widget.panel.get_by_role("figure")).to_be_visible()
+    field(widget, "x:0").fill("0")
+    field(widget, "x:0").press("Enter")
+    lab.wait_for("w.feeds['x:0'].item()", 0)
+    lab.run("w.selected = None", keep=True)
+    expect(run).to_have_count(0)
+    expect(press(widget, "Cancel").panel).to_contain_text("Cancelled")
+
+    forward = widget.panel.get_by_role("button", name="Forward")
+    forward.scroll_into_view_if_needed()
+    where = forward.bounding_box()
+    press(press(widget, "Play"), "Stop stepping")
+    expect(press(widget, "Forward").panel.get_by_role("button", name="Play")).to_be_visible()
+    assert forward.bounding_box() == where
+    expect(widget.tab("Variables")).to_contain_text("Runs have changed 1 variable")
+    lab.run("w.session.reset()", keep=True)
+    expect(widget.panel).not_to_contain_text("Runs have changed")
+
+
+def test_a_picture_gives_a_named_class_in_sight_on_the_tensorflow_engine(lab):
+    image = Image.new("RGBA", (120, 120))
+    ImageDraw.Draw(image).ellipse((20, 20, 100, 100), outline="black", width=12)
+    image.save(lab.folder / "drawing.png")
+    widget = lab.show(f"""
+graph = gw.load({str(CLASSIFIER)!r})
+names, session = graph.collections["class_names"], graph.session(engine="tensorflow")
+gw.GraphWidget(graph, session=session, selected="probabilities", tab="run", height=400)""")
+    widget.panel.locator("[type=file]").first.set_input_files(lab.folder / "drawing.png")
+    widget.panel.get_by_label("Inverted").check()
+    expect(field(widget, "images:0")).to_have_value("file:drawing.png | inverted")
+    best = press(widget).panel.get_by_label("Top classes").get_by_role("listitem").first
+    expect(best).to_be_in_viewport(timeout=120_000)
+    press(widget, "Name the classes…").panel.get_by_label("Class names").fill("names")
+    widget.panel.get_by_label("Class names").press("Enter")
+    expect(best).to_contain_text("ring")
+    expect(widget.find("classifier/logits/BiasAdd").panel).to_contain_text("keeps only the feeds and the result")
+    lab.run("session.close()")

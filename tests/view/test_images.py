@@ -101,7 +101,7 @@ def test_a_digit_is_read_by_a_model_whose_input_has_no_shape(digit):
     image = Image.new("RGB", (140, 140), "white")
     ImageDraw.Draw(image).text((70, 70), str(digit), "black", ImageFont.load_default(120), "mm", stroke_width=3)
     source = CORPUS / "mnist-cnn-v1/cnn_simple.ckpt-4.meta"
-    assert best_class(source, image, "Placeholder:0", "Add", " | inverted") == digit
+    assert best_class(source, image, "Placeholder:0", "ArgMax", " | inverted") == digit
 
 
 @needs_data

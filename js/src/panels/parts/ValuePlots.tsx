@@ -47,11 +47,11 @@ function paint(canvas: HTMLCanvasElement, { kind, width, height, pixels }: Value
   }
 }
 
-export function Picture({ picture }: { picture: ValuePicture }) {
+export function Picture({ picture, tallest = TALLEST }: { picture: ValuePicture; tallest?: number }) {
   const { kind, width, height, low, high, thinned } = picture;
   const canvas = useRef<HTMLCanvasElement>(null);
   useLayoutEffect(() => void (canvas.current && paint(canvas.current, picture)), [picture]);
-  const cell = Math.min(LARGEST_CELL, TALLEST / height);
+  const cell = Math.min(LARGEST_CELL, tallest / height);
   // The cells of a heat map need not be square, so a tall one is widened.
   const least = kind === "heat" ? Math.min(width * LARGEST_CELL, TALLEST) : 0;
   const size = `width:${Math.max(width * cell, least)}px;height:${height * cell}px`;

@@ -26,7 +26,7 @@ export function ImageOptions({ image, text, onChange }: Props) {
   };
   return (
     <div class="gw-fed-image">
-      <Picture picture={image.picture} />
+      <Picture picture={image.picture} tallest={72} />
       <div>
         {image.scale && (
           <label>

@@ -27,7 +27,7 @@ class ScoredClass(TypedDict):
     index: int
     text: str
     share: float
-    """Of the bar's length."""
+    """The bar's length: the score if all lie in 0..1, and otherwise its softmax."""
 
 
 class Classes(TypedDict):
@@ -55,13 +55,13 @@ def best_classes(model: Model, instance: BodyInstance, node: int, value: Array) 
 
 
 def _best(scores: Array, is_probability: bool) -> list[ScoredClass]:
-    low = min(float(scores.min()), 0)
-    span = 1 if is_probability else float(scores.max()) - low or 1
+    odds = np.exp(scores - scores.max())
+    shares = scores if 0 <= scores.min() <= scores.max() <= 1 else odds / odds.sum()
     return [
         {
             "index": index,
             "text": f"{scores[index]:.1%}" if is_probability else element_text(np.float32(f"{scores[index]:.4g}")),
-            "share": (float(scores[index]) - low) / span,
+            "share": float(shares[index]),
         }
         for index in np.argsort(-scores, kind="stable")[:_BEST].tolist()
     ]

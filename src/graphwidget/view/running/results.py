@@ -120,8 +120,17 @@ def run_value(view: View, query: RunValueQuery) -> RunValue:
     return {
         "preview": preview(held.array, query["slice"]),
         "note": (repeated + _timing(view, recording, instance, node)).strip(),
-        "classes": best_classes(view.model, instance, node, held.array),
+        "classes": _classes(view, recording, instance, node, port or 0),
     }
+
+
+def _classes(view: View, recording: Recording, instance: BodyInstance, node: int, port: int) -> Classes | None:
+    """An op that picks a class shows the scores that it picked from."""
+    if instance.body.ops[node] in kinds.DECISION & kinds.CLASS_READER:
+        node, port = next(iter(instance.body.edges.data_inputs(node)), (node, port))
+    held = recording.output(instance, node, port)
+    scores = held.array if isinstance(held, Kept) else None
+    return None if scores is None else best_classes(view.model, instance, node, scores)
 
 
 def _why_no_value(visit: Visit | None, held: Held) -> str:
