@@ -4,6 +4,7 @@ export interface Requests {
   cancel_run: { query: Empty; reply: Empty };
   check_feed: { query: FeedText; reply: FeedVerdict };
   choose_graph: { query: ChoiceQuery; reply: Empty };
+  class_names: { query: Empty; reply: ClassNames };
   collection: { query: CollectionQuery; reply: CollectionPage };
   collections: { query: Empty; reply: CollectionList };
   colours: { query: ColourQuery; reply: Marks };
@@ -19,8 +20,11 @@ export interface Requests {
   keep_still: { query: StillPicture; reply: Empty };
   landmarks: { query: Empty; reply: EndpointPins };
   last_run: { query: Empty; reply: LastRun };
+  live_value: { query: ValueQuery; reply: Preview };
+  live_variables: { query: Empty; reply: LiveVariables };
   locate: { query: LocateQuery; reply: Locations };
   meta_fields: { query: MoreQuery; reply: MetaFields };
+  name_classes: { query: NamesQuery; reply: ClassNames };
   node: { query: NodeQuery; reply: NodeDetails };
   node_facts: { query: NodeQuery; reply: NodeFacts };
   node_text: { query: PathQuery; reply: RawText };
@@ -41,6 +45,7 @@ export interface Requests {
   search: { query: SearchQuery; reply: SearchResult };
   shapes: { query: ScopeQuery; reply: Marks };
   start_run: { query: StartQuery; reply: Started };
+  steer_run: { query: FeedText; reply: FeedVerdict };
   trace: { query: TraceQuery; reply: Marks };
   upload_feed: { query: Upload; reply: FeedText };
   value: { query: ValueQuery; reply: Preview };
@@ -51,8 +56,9 @@ export interface Requests {
 export interface Events {
   feeds: FeedsChanged;
   observer_failed: ObserverFailed;
-  reset: SessionReset;
   run: RunStatus;
+  run_forgotten: RunForgotten;
+  session: SessionChanged;
 }
 
 export interface AttrRow {
@@ -87,6 +93,16 @@ export interface CalleeRow {
 
 export interface ChoiceQuery {
   index: number;
+}
+
+export interface ClassNames {
+  names: Array<string>;
+}
+
+export interface Classes {
+  count: number;
+  rows: Array<Array<ScoredClass>>;
+  likely: boolean;
 }
 
 export interface CollectionList {
@@ -198,6 +214,13 @@ export interface EndpointRow {
   reason: string;
 }
 
+export interface FedImage {
+  picture: ValuePicture;
+  scale: "0..1" | "0..255" | "-1..1" | "ImageNet means" | "ImageNet means and deviations" | null;
+  bgr: boolean | null;
+  inverted: boolean;
+}
+
 export interface FeedChoices {
   tensors: Array<string>;
   variables: Array<string>;
@@ -208,7 +231,7 @@ export interface FeedField {
   type: string;
   text: string;
   optional: boolean;
-  removable: boolean;
+  removable: "compute" | "default" | null;
 }
 
 export interface FeedText {
@@ -219,6 +242,7 @@ export interface FeedText {
 export interface FeedVerdict {
   fits: boolean;
   text: string;
+  image?: FedImage;
 }
 
 export interface FeedsChanged {
@@ -291,6 +315,10 @@ export interface LastRun {
   status: RunStatus | null;
 }
 
+export interface LiveVariables {
+  changes: Record<string, string>;
+}
+
 export interface LocateQuery {
   options: Options;
   nodes: Array<string>;
@@ -337,6 +365,10 @@ export interface NameIndex {
   places: Array<InstanceIndex>;
   attrs: Array<[string, string | null]>;
   roles: Array<"model" | "loss" | "gradient" | "optimizer" | "initializer" | "saver" | "summary" | "input">;
+}
+
+export interface NamesQuery {
+  text: string;
 }
 
 export interface Neighbour {
@@ -389,6 +421,12 @@ export interface NodeLinks {
 export interface NodeQuery {
   path: string;
   more: number;
+}
+
+export interface NonFinite {
+  path: string | null;
+  text: string;
+  round: number;
 }
 
 export interface ObserverFailed {
@@ -457,11 +495,15 @@ export interface PlanMarksQuery {
   path: string;
   node: string;
   fed: Array<string>;
+  repeats: boolean;
+  plot: string | null;
 }
 
 export interface PlanQuery {
   node: string;
   fed: Array<string>;
+  repeats: boolean;
+  plot: string | null;
 }
 
 export interface PortRow {
@@ -523,6 +565,8 @@ export interface RunFault {
   text: string;
 }
 
+export type RunForgotten = Record<string, never>;
+
 export interface RunPlan {
   fetch: string;
   outputs: Array<string>;
@@ -530,6 +574,7 @@ export interface RunPlan {
   fields: Array<FeedField>;
   obstacle: RunFault | null;
   scalars: Array<string>;
+  plot: string | null;
 }
 
 export interface RunScope {
@@ -559,7 +604,10 @@ export interface RunStatus {
   plot: string | null;
   curve: Array<[number, number | null]>;
   failure: RunFault | null;
-  first_nan: RunFault | null;
+  first_nan: NonFinite | null;
+  earlier_infinity: NonFinite | null;
+  kept_round: number;
+  has_steps: boolean;
   initialized: Array<string>;
   initialized_count: number;
 }
@@ -582,6 +630,7 @@ export interface RunSteps {
 export interface RunValue {
   preview: Preview | null;
   note: string;
+  classes: Classes | null;
 }
 
 export interface RunValueQuery {
@@ -612,6 +661,12 @@ export interface ScopeQuery {
   path: string;
 }
 
+export interface ScoredClass {
+  index: number;
+  text: string;
+  share: number;
+}
+
 export interface SearchHit {
   path: string;
   op: string;
@@ -627,7 +682,7 @@ export interface SearchResult {
   total: number;
 }
 
-export type SessionReset = Record<string, never>;
+export type SessionChanged = Record<string, never>;
 
 export interface SnapshotPart {
   outcomes: Record<string, RecordedOutcome>;
@@ -651,9 +706,10 @@ export interface Start {
 export interface StartQuery {
   node: string;
   fed: Array<string>;
+  repeats: boolean;
+  plot: string | null;
   texts: Record<string, string>;
   rounds: number;
-  plot: string | null;
 }
 
 export interface Started {
