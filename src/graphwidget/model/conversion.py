@@ -38,6 +38,8 @@ def _rectangular(value: Any) -> Array:
 def _strings(value: Any) -> Array:
     # As objects from the start, since NumPy's own string types drop trailing zero bytes.
     items = np.array(value, object)
+    if set(map(type, items.flat)) <= {bytes}:
+        return items
     strings = np.empty(items.size, object)
     for position, item in enumerate(items.flat):
         if isinstance(item, list | tuple | np.ndarray):

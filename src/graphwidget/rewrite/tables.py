@@ -38,7 +38,8 @@ def freeze_tables(
     for node_def in nodes.values():
         used = dict.fromkeys(split_port(name)[0] for name in node_def.input)
         node_def.input.extend(f"^{importers[name]}" for name in used if name in importers)
-    copy_used_functions(graph_def, graph_def.library)
+    if any(table.instance.caller for table in tables.values()):
+        copy_used_functions(graph_def, graph_def.library)
 
 
 def _handle(name: str, table: TableMaker) -> Output:
