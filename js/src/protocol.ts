@@ -675,6 +675,7 @@ export interface SearchHit {
 
 export interface SearchQuery {
   text: string;
+  most?: number;
 }
 
 export interface SearchResult {

@@ -30,6 +30,8 @@ SEARCHES = [
     *("op:Const", "op:mat", "OP:conv2d name:conv", "name:relu", "device:cpu", "op:", "/^.{3}$/", "/(?i)MUL$/", "//"),
     *("attr:padding=SAME", "attr:T", "attr:T=float32", "attr:value", "attr:value=1", "attr:_class=kernel"),
     *("attr:transpose_a=false", "attr:strides=[1,1,1,1]", "attr:shape=None", "attr:f=level", "attr:nope"),
+    *("attr:strides=[1, 2, 2, 1] pool", "attr:T=DT_FLOAT", "attr:Padding = same", "attr:value=float32 scalar: 0.9"),
+    *("op:Const /^classifier/", "attr:value=0.90000001", 'attr:padding="VALID"', "attr:T=int", "attr:strides=2", "neg"),
 ]
 
 
@@ -90,6 +92,7 @@ def check_against_the_kernel(front_end, widget, folder):
     sample = random_.sample(nodes, min(len(nodes), 40))
     fragments = [name[random_.randrange(len(name)) :][:6] for name in sample]
     questions = [("search", {"text": text}) for text in [*SEARCHES, *sample, *fragments, *scopes[:40]]]
+    questions.append(("search", {"text": "a", "most": 250}))
     questions += [("node", {"path": path, "more": 0}) for path in sample]
     views = [{"roles": roles, "aside": [], "fold": True} for roles in ROLE_VIEWS.values()]
     for options in [*views, widget._options()]:

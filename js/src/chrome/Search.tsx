@@ -3,6 +3,8 @@ import type { SearchHit } from "../protocol";
 import { useReply, useStore } from "../store/hooks";
 import { Icon } from "./Icon";
 
+const FIRST_HITS = 50;
+const MORE_HITS = 200;
 const HELP = "A name or op. Also op:Conv2D, attr:padding=SAME, device:gpu, or a /regular expression/.";
 
 export function Search() {
@@ -11,9 +13,12 @@ export function Search() {
   const [text, setText] = useState("");
   const [open, setOpen] = useState(false);
   const [active, setActive] = useState(0);
+  const [most, setMost] = useState(FIRST_HITS);
   const wanted = text.trim();
-  const { reply, error } = useReply("search", wanted ? { text: wanted } : null);
+  const { reply, error } = useReply("search", wanted ? { text: wanted, most } : null);
   const hits = reply?.hits ?? [];
+  const hasMore = hits.length >= most && hits.length < (reply?.total ?? 0);
+  const showMore = () => setMost(hits.length + MORE_HITS);
 
   function choose(hit: SearchHit) {
     setOpen(false);
@@ -26,10 +31,13 @@ export function Search() {
     // The list on screen may still be for the text before the last keystroke.
     const typed = (event.currentTarget as HTMLInputElement).value.trim();
     if (event.key === "Enter" && typed) {
-      store.ask("search", { text: typed }).then(
+      store.ask("search", { text: typed, most }).then(
         (found) => (found.hits[active] ? choose(found.hits[active]) : setOpen(true)),
         () => setOpen(true),
       );
+    } else if (step === 1 && active === hits.length - 1 && hasMore) {
+      showMore();
+      setActive(active + 1);
     } else if (step && hits.length) {
       setActive((active + step + hits.length) % hits.length);
       setOpen(true);
@@ -56,6 +64,7 @@ export function Search() {
         onInput={(event) => {
           setText(event.currentTarget.value);
           setActive(0);
+          setMost(FIRST_HITS);
           setOpen(true);
         }}
         onKeyDown={onKeyDown}
@@ -88,7 +97,12 @@ export function Search() {
             ))}
           </div>
           <p class="gw-muted" role="status">
-            {error ?? (reply ? summary(hits.length, reply.total) : HELP)}
+            {error ?? (reply ? summary(hits.length, reply.total) : HELP)}{" "}
+            {hasMore && (
+              <button type="button" class="gw-link" onClick={showMore}>
+                Show more
+              </button>
+            )}
           </p>
         </div>
       )}

@@ -1,6 +1,6 @@
-import type { LocateQuery, Options, PictureIndex, RecordedOutcome, SnapshotPart } from "../protocol";
+import type { LocateQuery, Options, PictureIndex, RecordedOutcome, SearchQuery, SnapshotPart } from "../protocol";
 import { Names } from "./names";
-import { isRegex, search } from "./search";
+import { hasRegex, search } from "./search";
 import { messageOf, type RequestName, requestKey } from "./source";
 
 /** The parts of a snapshot, unpacked. It answers what was recorded, and searches and locates by itself. */
@@ -25,7 +25,7 @@ export class Recording {
   outcome(name: RequestName, query: object): RecordedOutcome | undefined {
     const { names } = this;
     if (!names) return undefined;
-    if (name === "search" && "text" in query) return searchOutcome(names, String(query.text));
+    if (name === "search" && "text" in query) return searchOutcome(names, query as SearchQuery);
     if (name === "locate") return this.locate(names, query as LocateQuery);
     const plain: Record<string, unknown> = { ...query };
     if ("options" in query) plain.options = this.plain(query.options as Options);
@@ -62,10 +62,10 @@ export class Recording {
   }
 }
 
-function searchOutcome(names: Names, text: string): RecordedOutcome {
+function searchOutcome(names: Names, query: SearchQuery): RecordedOutcome {
   try {
     // The two languages' regular expressions differ in corners.
-    return { reply: search(names, text), partial: isRegex(text) && /\\[AZ]|\{,|\(\?[^:=!i]/.test(text) };
+    return { reply: search(names, query), partial: hasRegex(query.text) && /\\[AZ]|\{,|\(\?[^:=!i]/.test(query.text) };
   } catch (error) {
     return { error: messageOf(error), partial: true };
   }

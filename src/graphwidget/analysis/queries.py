@@ -66,14 +66,14 @@ def nodes_in_scope(body: Body, nodes: Sequence[int], scope: str) -> list[int]:
 def nodes_with_attrs(body: Body, nodes: Sequence[int], wanted: str | Mapping[str, Any]) -> list[int]:
     """Those that have the attr, or all of the values. A default counts."""
     if isinstance(wanted, str):
-        return nodes_with_attr(body, nodes, wanted)
+        return _nodes_with_attr(body, nodes, wanted)
     for key, value in wanted.items():
-        nodes = nodes_with_attr(body, nodes, key, partial(_same, wanted=value))
+        nodes = _nodes_with_attr(body, nodes, key, partial(_same, wanted=value))
     return list(nodes)
 
 
-def nodes_with_attr(
-    body: Body, nodes: Iterable[int], key: str, fits: Callable[[Any], bool] | None = None, *, tensors: bool = True
+def _nodes_with_attr(
+    body: Body, nodes: Iterable[int], key: str, fits: Callable[[Any], bool] | None = None
 ) -> list[int]:
     """Those that have the attr, with a value that `fits`. Most nodes share their values, so each is decoded once."""
     defaults = {op: op_def.defaults.get(key) for op in body.op_types if (op_def := body.op_defs.get(op))}
@@ -84,7 +84,7 @@ def nodes_with_attr(
         if value is None or fits is None:
             return value is not None
         if value.HasField("tensor"):
-            return tensors and fits(body.attrs(node)[key])
+            return fits(body.attrs(node)[key])
         if (stored := value.SerializeToString()) not in verdicts:
             verdicts[stored] = fits(body.attrs(node)[key])
         return verdicts[stored]

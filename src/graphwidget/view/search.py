@@ -2,25 +2,33 @@
 
 import heapq
 import re
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from typing import Any, TypedDict
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from typing import TypedDict
 
-from graphwidget.analysis.queries import nodes_named, nodes_with_attr
+from graphwidget.analysis.queries import nodes_named
 from graphwidget.analysis.roles import node_roles
 from graphwidget.errors import GraphError
 from graphwidget.model.body import split_port
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, first_instances, split_path
+from graphwidget.view.panels.attributes import AttrTexts
 from graphwidget.view.protocol import request
+from graphwidget.view.search_terms import is_regex, terms_of, value_fits
 from graphwidget.view.view import View
 
-_MOST_HITS = 50
-_FIELD = re.compile(r"(op|attr|device|name):(\S+)", re.IGNORECASE)
+_FIRST_HITS = 50
+_FIELD = re.compile(r"(op|attr|device|name):(.+)", re.IGNORECASE | re.DOTALL)
+
+_Rank = tuple[bool, int, bool, int]
 
 
-class SearchQuery(TypedDict):
+class _Text(TypedDict):
     text: str
+
+
+class SearchQuery(_Text, total=False):
+    most: int
 
 
 class SearchHit(TypedDict):
@@ -40,81 +48,103 @@ class _Index:
         self.instance = instance
         self.body = instance.body
         self.names = [name.lower() for name in self.body.names]
-        self.is_outside_model: list[bool] = (node_roles(model, self.body) != 0).tolist()
+        self.is_outside_model = outside_model(model, instance)
+        self._texts = AttrTexts()
 
     @cached_property
     def devices(self) -> list[str]:
         return [self.body.node_def(node).device.lower() for node in range(len(self.body))]
 
-    def matching(self, term: str, nodes: Iterable[int]) -> list[int]:
-        """Those of `nodes` that one word of a search fits."""
+    def matching(self, term: str, loosely: bool) -> list[int]:
+        """The nodes that one term of a search fits."""
         field, value = (match[1].lower(), match[2]) if (match := _FIELD.fullmatch(term)) else ("", term)
-        wanted, names, ops = value.lower(), self.names, self.body.ops
+        wanted, names, ops, nodes = value.lower(), self.names, self.body.ops, range(len(self.body))
+        if is_regex(value) and field in ("", "name"):
+            return nodes_named(self.body, nodes, _compiled(value[1:-1]))
         if field == "device":
             devices = self.devices
             return [node for node in nodes if wanted in devices[node]]
         if field == "attr":
-            return self._having_attr(value, nodes)
+            return self._having_attr(value, loosely)
         if field == "op":
-            exact = {op for op in self.body.op_types if op.lower() == wanted}
-            fitting = exact or {op for op in self.body.op_types if wanted in op.lower()}
+            fitting = {op for op in self.body.op_types if (wanted in op.lower() if loosely else wanted == op.lower())}
             return [node for node in nodes if ops[node] in fitting]
         wanted = split_port(wanted)[0].removeprefix("^")
         fitting = set() if field else {op for op in self.body.op_types if wanted in op.lower()}
         return [node for node in nodes if wanted in names[node] or ops[node] in fitting]
 
-    def _having_attr(self, term: str, nodes: Iterable[int]) -> list[int]:
+    def _having_attr(self, term: str, loosely: bool) -> list[int]:
         """`padding` or `padding=SAME`. An attr left at its default counts."""
-        body, (key, equals, wanted) = self.body, term.partition("=")
+        body, (key, equals, typed) = self.body, map(str.strip, term.partition("="))
+        fits = cache(lambda printed: value_fits(typed, printed, loosely=loosely))
+
+        def is_key(name: str) -> bool:
+            return name.lower() == key.lower() if loosely else name == key
+
+        def has_attr(node: int) -> bool:
+            attrs = body.attrs(node)
+            names = declared[body.ops[node]] or filter(is_key, attrs)
+            values = (value for name in names if (value := attrs.proto(name)) is not None)
+            return any(not equals or fits(self._texts.of(value)) for value in values)
+
         op_defs = {op: body.op_defs.get(op) for op in body.op_types}
+        declared = {op: list(filter(is_key, op_def.attrs if op_def else ())) for op, op_def in op_defs.items()}
         # Only an attr with an underscore, or one on an unknown op, can be outside the op's signature.
-        possible = {op for op, op_def in op_defs.items() if key[:1] == "_" or op_def is None or key in op_def.attrs}
-        fits = (lambda value: _spelled(wanted) in _spelled(value)) if equals else None
-        return nodes_with_attr(body, (node for node in nodes if body.ops[node] in possible), key, fits, tensors=False)
+        possible = {op for op, op_def in op_defs.items() if key[:1] == "_" or op_def is None or declared[op]}
+        return list(filter(has_attr, body.nodes_with_op(possible)))
 
 
-def _spelled(value: Any) -> str:
-    return re.sub(r"[\s'\"]", "", str(value).lower())
+def outside_model(model: Model, instance: BodyInstance) -> list[bool]:
+    """For each node, whether it or a call that leads to it has another role."""
+    caller = instance.caller
+    while caller and not node_roles(model, caller[0].body)[caller[1]]:
+        caller = caller[0].caller
+    outside: list[bool] = ((node_roles(model, instance.body) != 0) | bool(caller)).tolist()
+    return outside
 
 
 def _indexes(model: Model) -> list[_Index]:
     return [_Index(model, instance) for instance in first_instances(model)]
 
 
-def _matches(index: _Index, text: str) -> list[int]:
-    nodes = range(len(index.body))
-    if len(text) > 2 and text[0] == text[-1] == "/":
-        try:
-            pattern = re.compile(text[1:-1])
-        except (re.error, RecursionError, OverflowError) as error:
-            raise GraphError(f"That is not a regular expression: {error}.") from None
-        return nodes_named(index.body, nodes, pattern)
-    first, *others = text.split()
-    found = index.matching(first, nodes)
-    for term in others:
-        found = index.matching(term, found)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise GraphError(f"That is not a regular expression: {error}.") from None
+
+
+def _matches(indexes: Sequence[_Index], text: str) -> list[list[int]]:
+    """For each index. An op or an attr is matched loosely only if it fits nothing in the whole file exactly."""
+    found: list[list[int]] = []
+    for term in terms_of(text):
+        fitting = [index.matching(term, loosely=False) for index in indexes]
+        if not any(fitting) and term.lower().startswith(("op:", "attr:")):
+            fitting = [index.matching(term, loosely=True) for index in indexes]
+        found = [sorted({*old} & {*new}) for old, new in zip(found, fitting, strict=True)] if found else fitting
     return found
 
 
-def _ranked(index: _Index, nodes: list[int], wanted: str) -> Iterator[tuple[tuple[int, bool, int], SearchHit]]:
-    """A whole last part of a name comes first, then a whole op, then the model's nodes, then short names."""
+def _ranked(index: _Index, nodes: list[int], wanted: str, most: int) -> Iterator[tuple[_Rank, SearchHit]]:
+    """A whole last part of a name leads, then a whole op, the model, short names. Uncalled functions go last."""
+    is_unused = index.instance.prefix.startswith(":")
     names, ops, outside, ending = index.names, index.body.ops, index.is_outside_model, f"/{wanted}"
     same_ops = {op for op in index.body.op_types if op.lower() == wanted}
 
-    def rank(node: int) -> tuple[int, bool, int]:
+    def rank(node: int) -> _Rank:
         name = names[node]
         fit = 0 if name == wanted else 1 if name.endswith(ending) else 2 if ops[node] in same_ops else 3
-        return fit, outside[node], len(name) + len(index.instance.prefix)
+        return is_unused, fit, outside[node], len(name) + len(index.instance.prefix)
 
     scopes = set()
-    for node in heapq.nsmallest(_MOST_HITS, nodes, key=rank):
+    for node in heapq.nsmallest(most, nodes, key=rank):
         yield rank(node), {"path": index.instance.path(node), "op": ops[node], "is_scope": False}
         start = f"/{names[node]}".find(f"{ending}/")
         scope = index.body.names[node][: start + len(wanted)]
         if start >= 0 and scope not in scopes and scope not in index.body.index:
             scopes.add(scope)
             path = index.instance.prefix + scope
-            yield (int(start > 0), outside[node], len(path)), {"path": path, "op": "", "is_scope": True}
+            yield (is_unused, int(start > 0), outside[node], len(path)), {"path": path, "op": "", "is_scope": True}
 
 
 def _exact_hit(model: Model, text: str) -> list[SearchHit]:
@@ -131,14 +161,14 @@ def _exact_hit(model: Model, text: str) -> list[SearchHit]:
 
 @request("search")
 def search(view: View, query: SearchQuery) -> SearchResult:
-    text = query["text"].strip().strip("'\"")
+    text, most = re.sub(r"""^(['"])(.*)\1$""", r"\2", query["text"].strip()), query.get("most", _FIRST_HITS)
     if not text.strip():
         return {"hits": [], "total": 0}
     wanted, total, ranked = split_port(text.lower())[0].removesuffix("/"), 0, []
-    for index in view.model.derive(_indexes):
-        nodes = _matches(index, text)
+    indexes = view.model.derive(_indexes)
+    for index, nodes in zip(indexes, _matches(indexes, text), strict=True):
         total += len(nodes)
-        ranked += list(_ranked(index, nodes, wanted))
+        ranked += list(_ranked(index, nodes, wanted, most))
     hits = _exact_hit(view.model, text) + [hit for _, hit in sorted(ranked, key=lambda each: each[0])]
-    distinct = list({(hit["path"], hit["is_scope"]): hit for hit in hits}.values())[:_MOST_HITS]
+    distinct = list({(hit["path"], hit["is_scope"]): hit for hit in hits}.values())[:most]
     return {"hits": distinct, "total": max(total, len(distinct))}

@@ -13,6 +13,7 @@ from graphwidget.view.panels.links import named_node
 from graphwidget.view.panels.spelling import counted, element_text
 
 _MOST_ELEMENTS_SPELLED = 8
+_MOST_ITEMS_SEARCHED = 1000
 _CHARACTERS_PER_ITEM = 10
 _COLOCATION = "loc:@"
 _TYPE_NAMES = {"s": "string", "i": "int", "f": "float", "b": "bool"}
@@ -116,6 +117,20 @@ def attr_text(value: protos.AttrValue, limit: int) -> str:
     if not value.HasField("list"):
         return texts[0] if texts else "(empty)"
     return f"[{', '.join(texts)}{f', … {len(items) - limit:,} more' if len(items) > limit else ''}]"
+
+
+class AttrTexts:
+    """Values as a search sees them. Most nodes share theirs, so each is spelled once."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, str] = {}
+
+    def of(self, value: protos.AttrValue) -> str:
+        if value.list.tensor or element_count(value.tensor) > _MOST_ELEMENTS_SPELLED:
+            return attr_text(value, _MOST_ITEMS_SEARCHED)
+        if (stored := value.SerializeToString()) not in self._known:
+            self._known[stored] = attr_text(value, _MOST_ITEMS_SEARCHED)
+        return self._known[stored]
 
 
 def _item_text(kind: str, item: Any, limit: int) -> str:

@@ -31,7 +31,7 @@ class InstanceIndex(TypedDict):
 class NameIndex(TypedDict):
     places: list[InstanceIndex]
     attrs: list[tuple[str, str | None]]
-    """Name and value. A tensor's value cannot be searched for."""
+    """Name and value, as the Node tab prints them. Older state has None for a tensor."""
     roles: list[Role]
     """Those that any node has. Options that differ only in other roles give the same picture."""
 

@@ -7,6 +7,8 @@ from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, first_instances
 from graphwidget.scheduler import checkpoint
+from graphwidget.view.panels.attributes import AttrTexts
+from graphwidget.view.search import outside_model
 from graphwidget.view.snapshot.messages import InstanceIndex, NameIndex
 
 MOST_REPEATED_NODES = 3000
@@ -41,20 +43,14 @@ class _AttrTable:
     """Each different attr once, since most nodes share theirs."""
 
     def __init__(self) -> None:
-        self.rows: list[tuple[str, str | None]] = []
-        self._positions: dict[tuple[str, bytes | None], int] = {}
+        self.positions: dict[tuple[str, str | None], int] = {}
+        self._texts = AttrTexts()
 
-    def positions(self, body: Body, node: int) -> list[int]:
-        op_def, found = body.op_def(node), []
-        for name, value in sorted({**(op_def.defaults if op_def else {}), **body.node_def(node).attr}.items()):
-            if op_def and name not in op_def.attrs and not name.startswith("_"):
-                continue
-            stored = None if value.HasField("tensor") or value.list.tensor else value.SerializeToString()
-            if (name, stored) not in self._positions:
-                self._positions[name, stored] = len(self.rows)
-                self.rows.append((name, None if stored is None else str(body.attrs(node).get(name))))
-            found.append(self._positions[name, stored])
-        return found
+    def add(self, body: Body, node: int) -> list[int]:
+        op_def, attrs = body.op_def(node), body.attrs(node)
+        names = (name for name in attrs if not op_def or name in op_def.attrs or name.startswith("_"))
+        rows = ((name, self._texts.of(value)) for name in names if (value := attrs.proto(name)) is not None)
+        return [self.positions.setdefault(row, len(self.positions)) for row in rows]
 
 
 def name_index(model: Model, instances: list[BodyInstance]) -> NameIndex:
@@ -62,7 +58,7 @@ def name_index(model: Model, instances: list[BodyInstance]) -> NameIndex:
     indexes = [
         _instance_index(model, instance, table if instance.prefix in searched else None) for instance in instances
     ]
-    return {"places": indexes, "attrs": table.rows, "roles": present_roles(model)}
+    return {"places": indexes, "attrs": list(table.positions), "roles": present_roles(model)}
 
 
 def _instance_index(model: Model, instance: BodyInstance, table: _AttrTable | None) -> InstanceIndex:
@@ -73,7 +69,7 @@ def _instance_index(model: Model, instance: BodyInstance, table: _AttrTable | No
         "names": body.names,
         "ops": body.ops,
         "output_counts": [],
-        "outside_model": (node_roles(model, body) != 0).tolist(),
+        "outside_model": outside_model(model, instance),
         "devices": [],
         "attrs": [],
     }
@@ -81,5 +77,5 @@ def _instance_index(model: Model, instance: BodyInstance, table: _AttrTable | No
         checkpoint()
         index["output_counts"].append(len(body.output_dtypes(node)))
         index["devices"].append(body.node_def(node).device)
-        index["attrs"].append(table.positions(body, node) if table else [])
+        index["attrs"].append(table.add(body, node) if table else [])
     return index
