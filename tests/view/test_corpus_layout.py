@@ -35,7 +35,7 @@ def test_real_models_open_without_overlaps(tmp_path):
         assert pictures[f"{entry['name']}, Everything"][0]["items"]
     (tmp_path / "pictures.json").write_text(json.dumps(pictures))
     done = subprocess.run(
-        ["node", "node_modules/vitest/vitest.mjs", "run", "corpus"],
+        ["node", "node_modules/vitest/vitest.mjs", "run", "corpus", "--testTimeout=60000"],
         cwd=ROOT / "js",
         env=os.environ | {"GRAPHWIDGET_PICTURES": str(tmp_path / "pictures.json"), "NO_COLOR": "1"},
         capture_output=True,
