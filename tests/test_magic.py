@@ -50,6 +50,22 @@ def test_flags_set_the_view(shell):
     assert (widget.height, widget.expanded, widget.selected) == (300, ["encoder", "encoder/layer_0"], "x:0")
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "net.pb --height $h -e $scopes -s $node --index $zero",
+        "net.pb --height={h} -e encoder, encoder/layer_$zero -s {node}",
+        "-e encoder , encoder/layer_0 net.pb --height ${h} -s x",
+        "-e encoder ,encoder/layer_0, net.pb --height $h -s x",
+    ],
+)
+def test_options_take_variables_and_lists_with_spaces(shell, line):
+    shell.user_ns.update(h=300, scopes=["encoder", "encoder/layer_0"], zero=0)
+    shell.user_ns["node"] = gw.load("net.pb").nodes["x"]
+    widget = shell.run_line_magic("graph", line)
+    assert (widget.height, widget.expanded, widget.selected) == (300, ["encoder", "encoder/layer_0"], "x")
+
+
 @pytest.mark.parametrize("line", ["", "--help"])
 def test_help_lists_the_flags(shell, capsys, line):
     assert shell.run_line_magic("graph", line) is None
@@ -64,6 +80,9 @@ def test_help_lists_the_flags(shell, capsys, line):
         ("net.pb --select encoder/layer_0/Tan", 'Did you mean "encoder/layer_0/Tanh"'),
         ("net.pb --expand encodr", 'Did you mean "encoder"'),
         ("net.pb --height tall", "--height"),
+        ("net.pb --height $tall", '"$tall" is no Python variable'),
+        ("net.pb -e encoder encoder/layer_0", '"encoder/layer_0" belongs to no option'),
+        ("net.pb -e encoder, encodr", 'Did you mean "encoder"'),
         ("net.pb --colour red", "--colour"),
         ("net.pb --checkpoint missing.ckpt", "missing.ckpt"),
         ('"net.pb', "quote"),

@@ -5,6 +5,7 @@ import { type Course, samplesOf } from "../src/layout/ink";
 import { type PlacedScope, SceneBuilder } from "../src/layout/scene";
 import { elide, overlaps, type Rect } from "../src/layout/sizes";
 import type { Scope } from "../src/protocol";
+import { faults } from "./faults";
 import { edge, measure, op, randomScope } from "./scopes";
 
 const lay = (scope: Scope, down = true, open: Scope[] = []) =>
@@ -37,6 +38,15 @@ describe.each([true, false])("with the flow running down: %s", (down) => {
         );
         expect(hit).toEqual([]);
       }
+    }
+  });
+
+  test("titles and labels keep clear of edges, borders and each other", () => {
+    for (let seed = 0; seed < 30; seed++) {
+      const { items, edges } = randomScope(seed, 2 + seed, 3, true);
+      const inner = { path: "s", items, edges: [edge(BORDER, 0), edge(BORDER, 1, { source_gate: 1 }), ...edges] };
+      const box = op("s".repeat(1 + seed), { kind: "scope", node: null, scope: "s" });
+      expect(faults(lay({ path: "", items: [op("x"), box], edges: [edge(0, 1)] }, down, [inner]))).toEqual([]);
     }
   });
 

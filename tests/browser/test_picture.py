@@ -76,6 +76,57 @@ def test_a_scope_opens_in_place_and_tells_python(lab):
     lab.wait_for("w.expanded", [])
 
 
+@pytest.mark.parametrize(("spot", "second_count"), [((12, 12), 2), ((12, 12), 1), ((50, 28), 1)])
+def test_a_double_click_opens_once_on_the_arrow_or_when_the_system_counts_two_clicks(lab, spot, second_count):
+    widget = show(lab)
+    box, mouse = rect(widget.scope("net")), lab.page.mouse
+    mouse.move(box["x"] + spot[0], box["y"] + spot[1])
+    for count in (1, second_count):
+        mouse.down(click_count=count)
+        mouse.up(click_count=count)
+        if count != second_count:  # the second click finds the scope open, and its arrow gone from there
+            widget.settled().root.get_by_role("tree").press("Shift+ArrowRight")
+    expect(widget.settled().scope("net")).to_have_attribute("aria-expanded", "true")
+    lab.wait_for("w.expanded", ["net"])
+
+
+def test_keys_pressed_quickly_after_opening_a_scope_go_on_inside_it(lab):
+    widget = show(lab)
+    widget.scope("head").click()
+    for key in ("Enter", "ArrowDown", "ArrowDown", "ArrowUp", "ArrowDown"):
+        lab.page.keyboard.press(key)
+    lab.wait_for("w.selected", "head/b")
+    expect(widget.settled().node("head/b")).to_be_focused()
+    expect(widget.node("head/b")).to_have_attribute("aria-selected", "true")
+
+
+def test_the_focus_stays_in_the_widget_when_its_control_goes(lab):
+    widget = show(lab, options="entered='net', aside=['head'], selected='net/out'")
+    focused = widget.root.locator(":focus")
+    for control in ("head", "sketch.pb", "net/dense/Tanh:0"):
+        press(widget, control)
+        expect(focused).to_have_count(1)
+        expect(focused).to_be_enabled()
+    press(widget, "View options").root.get_by_label("Colour by").press("Escape")
+    expect(focused).to_have_accessible_name("View options")
+    lab.page.evaluate("document.activeElement.blur()")
+    lab.run("w.aside = ['y']", keep=True)
+    expect(widget.node("y")).to_have_count(0)
+    expect(focused).to_have_count(0)
+
+
+def test_a_stack_is_set_aside_as_one_chip(lab):
+    widget = show(lab, layers(40), "expanded=['encoder']")
+    stack = widget.root.locator("[data-scope^='#stack']")
+    stack.click()
+    expect(press(widget, "Set aside").panel).to_contain_text("This is set aside")
+    expect(widget.root.locator(".gw-set-aside button")).to_have_text(["layer_0 … layer_39"])
+    press(widget, "layer_0 … layer_39")
+    expect(stack).to_be_visible()
+    lab.run("w.aside = [f'encoder/layer_{n}' for n in range(30)]", keep=True)
+    expect(widget.root.locator(".gw-set-aside button")).to_have_text(["encoder/layer_0 and 29 more"])
+
+
 def test_python_opens_and_selects_at_any_depth(lab):
     widget = show(lab)
     lab.run("w.expanded = ['net/dense']", keep=True)
@@ -138,6 +189,9 @@ def test_a_large_picture_displays_what_is_near_and_exports_all(lab):
     exported = download.value.path().read_text()
     assert exported.count(">Tanh<") == 300
     assert "display" not in exported
+    with lab.page.expect_download():
+        widget.root.get_by_role("button", name="Save as PNG").click()
+    expect(widget.root.get_by_role("status").first).to_contain_text("shrunk to")
 
     lab.run("w.expanded = ['encoder']", keep=True)
     expect(widget.scope("encoder/layer_0")).to_be_visible()
@@ -231,6 +285,15 @@ def test_the_picture_exports_as_standalone_svg_and_png(lab):
     with Image.open(files["PNG"]) as png:
         assert png.width == pytest.approx(2 * float(svg.get("width")), abs=2)
         assert len(png.getcolors(100_000)) > 50
+    assert "Op family:" in svg.itertext()
+
+    for _ in range(5):
+        press(widget, "Zoom out")
+    expect(widget.root.locator("[data-far]")).to_have_count(1)
+    with lab.page.expect_download() as download:
+        press(press(widget, "Export the picture"), "Save as SVG")
+    fills = [set(re.findall(r'fill="(.*?)"', path.read_text())) for path in (files["SVG"], download.value.path())]
+    assert fills[0] == fills[1]
 
 
 def test_the_widget_follows_the_theme_resizes_and_goes_full_screen(lab):
@@ -267,10 +330,19 @@ def test_a_click_on_what_takes_no_focus_keeps_the_keys_from_the_notebook(lab):
 
 
 def test_a_narrow_widget_puts_the_panel_below_the_picture(lab):
-    widget = show(lab, options="layout={'width': '480px'}")
+    widget = show(lab, options="layout={'width': '480px'}, entered='net/dense'")
     canvas, panel = widget.root.get_by_role("tree").bounding_box(), widget.panel.bounding_box()
     assert panel["y"] >= canvas["y"] + canvas["height"]
     assert canvas["width"] > 440
+    widget.root.get_by_text("Legend").click()
+    is_whole = """part => {
+        const {left, top, right, bottom} = part.getBoundingClientRect();
+        const corners = [[left + 4, top + 4], [right - 4, bottom - 4]];
+        return part.scrollWidth <= part.clientWidth && part.scrollHeight <= part.clientHeight
+            && corners.every(corner => part.contains(document.elementFromPoint(...corner)));
+    }"""
+    parts = widget.root.locator(".gw-legend .gw-sheet, .gw-breadcrumb button").all()
+    assert [part.evaluate(is_whole) for part in parts] == [True] * 4
 
 
 @needs_data

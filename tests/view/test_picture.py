@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 
 import networkx as nx
 import pytest
@@ -14,7 +15,7 @@ from graphwidget.view.picture.start import first_expanded, roles_showing
 from graphwidget.view.protocol import all_requests
 from graphwidget.view.settings import ROLE_VIEWS
 from graphwidget.view.view import View
-from tests.data import CORPUS, REFERENCE, each_corpus_model, needs_data
+from tests.data import CORPUS, REFERENCE, ROOT, each_corpus_model, needs_data
 from tests.sketch import layers, sketch
 
 
@@ -210,6 +211,21 @@ def test_the_scope_that_computes_starts_open_rather_than_the_one_that_stores_wei
     lines += [f"net/b/AddN AddN net/a/Abs {' '.join(f'weights/layer_{number}/w/read' for number in range(6))}"]
     looker = Looker(sketch(lines))
     assert first_expanded(looker.view, looker.options)[0] == "net"
+
+
+def test_the_scope_that_the_tour_says_to_open_starts_closed():
+    (scope,) = re.findall(r"Double-click\*\* a box such as `(\w+)`", (ROOT / "examples/1_tour.ipynb").read_text())
+    looker = Looker(gw.load(ROOT / "examples/models/shapes/model.ckpt.meta"), "Model")
+    assert scope in looker.labels()
+    assert first_expanded(looker.view, looker.options) == []
+
+
+def test_a_layer_has_the_role_of_what_it_computes_however_many_initializers_it_holds():
+    items = Looker(gw.load(ROOT / "examples/models/shapes/model.ckpt.meta")).scope()["items"]
+    roles = {item["label"]: item["role"] for item in items}
+    assert {roles[layer] for layer in ("fine", "coarse", "combine", "classifier")} == {"model"}
+    others = {"loss": "loss", "gradients": "gradient", "train": "optimizer", "save": "saver", "summaries": "summary"}
+    assert others.items() <= roles.items()
 
 
 def test_trace_dims_what_is_off_the_path():

@@ -1,7 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { PlacedBox } from "../layout/scene";
-import { elide, HEADER_HEIGHT, isPill, type Measure, type PlacedTag, TAG_HEIGHT, TOGGLE_WIDTH } from "../layout/sizes";
+import {
+  elide,
+  HEADER_HEIGHT,
+  isPill,
+  type Measure,
+  type PlacedTag,
+  TAG_HEIGHT,
+  TITLE_GAP,
+  TOGGLE_WIDTH,
+} from "../layout/sizes";
 import type { Mark } from "../protocol";
 import { badgeOf, type PlacedBadge, WARNING } from "./badges";
 import type { Paint } from "./colours";
@@ -108,7 +117,7 @@ function BoxText({ box: { item, face, width, inner } }: { box: PlacedBox }) {
         {face.label}
       </text>
       {face.count && (
-        <text class="gw-detail gw-count" x={width - 9} y={16} text-anchor="end">
+        <text class="gw-detail gw-count" x={(inner ? face.titleWidth : width) - TITLE_GAP} y={16} text-anchor="end">
           {face.count}
         </text>
       )}

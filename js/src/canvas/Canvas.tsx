@@ -1,8 +1,9 @@
 import { effect } from "@preact/signals";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useStore } from "../store/hooks";
 import { Culling } from "./culling";
-import { pressKey } from "./keyboard";
+import { Keyboard } from "./keyboard";
+import { Presses } from "./presses";
 import { ScopeView } from "./ScopeView";
 import { Stage } from "./stage";
 
@@ -15,6 +16,7 @@ export function Canvas() {
   useLayoutEffect(() => {
     if (frame.current && world.current) return stage.viewport.attach(frame.current, world.current);
   }, [stage]);
+  const presses = useMemo(() => new Presses(), []);
   const scene = stage.scene.value;
   useLayoutEffect(() => {
     if (!scene || !stage.svg) return;
@@ -26,13 +28,22 @@ export function Canvas() {
   const spotAt = (event: Event) => scene?.atlas.get(attribute(event, "data-key") ?? "");
   const isToggle = (event: Event) => !!(event.target as Element).closest(".gw-toggle");
 
+  const scopeAt = (event: Event) => spotAt(event)?.box.item.scope ?? null;
+
+  /** An event that a script or a screen reader sends has no presses before it. */
+  function openScope(event: MouseEvent) {
+    const path = event.detail === 0 ? scopeAt(event) : presses.takeScope();
+    if (!path) return;
+    if (event.shiftKey) store.traits.entered.value = path;
+    else store.picture.toggle(path);
+  }
+
   function onClick(event: MouseEvent) {
     const spot = spotAt(event);
     const hub = scene?.atlas.get(attribute(event, "data-hub") ?? "");
     const tag = (event.target as Element).closest(".gw-tag [data-node]")?.getAttribute("data-node");
     const path = tag ?? attribute(event, "data-tensor");
-    if (event.detail > 1) return;
-    if (isToggle(event) && spot?.box.item.scope) store.picture.toggle(spot.box.item.scope);
+    if (isToggle(event) || (event.detail > 0 && presses.isRepeat)) openScope(event);
     else if (hub) {
       stage.choose(hub);
       stage.viewport.bringIntoView(stage.rectOf(hub));
@@ -41,15 +52,8 @@ export function Canvas() {
     else store.select(null);
   }
 
-  function onDblClick(event: MouseEvent) {
-    const path = spotAt(event)?.box.item.scope;
-    if (!path || isToggle(event)) return;
-    if (event.shiftKey) store.traits.entered.value = path;
-    else store.picture.toggle(path);
-  }
-
   function onKeyDown(event: KeyboardEvent) {
-    if (!pressKey(event, store, stage)) return;
+    if (!store.part(Keyboard).press(event)) return;
     event.preventDefault();
     event.stopPropagation();
   }
@@ -62,7 +66,8 @@ export function Canvas() {
       aria-label="Graph. Arrow keys follow edges, and Enter opens a scope."
       tabIndex={0}
       onClick={onClick}
-      onDblClick={onDblClick}
+      onDblClick={openScope}
+      onMouseDownCapture={(event) => event.button === 0 && presses.press(event, scopeAt(event))}
       onKeyDown={onKeyDown}
       // d3-zoom swallows the press that would focus it.
       onPointerDown={() => frame.current?.focus({ preventScroll: true })}

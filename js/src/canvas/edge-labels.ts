@@ -1,11 +1,13 @@
 import { BORDER, obtain } from "../layout/cells";
 import { samplesOf } from "../layout/ink";
-import type { PlacedEdge, PlacedScope } from "../layout/scene";
+import type { PlacedBox, PlacedEdge, PlacedScope } from "../layout/scene";
 import { type Measure, overlaps, type Rect, withCommas } from "../layout/sizes";
 import type { Mark, Marks } from "../protocol";
 import { badgeOf } from "./badges";
 
 const LABEL_HEIGHT = 11;
+const BORDER_GAP = 2;
+const LEAVES = 6;
 const STRIP_HEIGHT = 200;
 /** Past this, keeping labels clear of lines takes too long to be worth it. */
 const MOST_EDGES_AVOIDED = 60;
@@ -38,7 +40,7 @@ class Obstacles {
   }
 }
 
-/** Puts each label on whichever side of its edge is free, and leaves out those that would cover a box or a label. */
+/** Puts each label on whichever side of its edge is free, and leaves out those that would cover or cross anything. */
 export function fitLabels(placed: PlacedScope, marks: Marks, itemMarks: Mark[], measure: Measure): EdgeLabel[] {
   const trimmings = placed.boxes.flatMap((box, i) =>
     [...box.tags, badgeOf(box, itemMarks[i] ?? {}, measure)].flatMap((rect) =>
@@ -46,7 +48,7 @@ export function fitLabels(placed: PlacedScope, marks: Marks, itemMarks: Mark[], 
     ),
   );
   const taken = new Obstacles();
-  for (const rect of [...placed.boxes, ...placed.stubs, ...trimmings]) taken.add(rect);
+  for (const rect of [placed.title, ...placed.boxes.map(withLeaves), ...placed.stubs, ...trimmings]) taken.add(rect);
   const lines = placed.edges.length > MOST_EDGES_AVOIDED ? [] : placed.edges.flatMap(samplesOf);
   const labelled = new Set<string>();
   return placed.edges.flatMap((of, i) => {
@@ -56,15 +58,23 @@ export function fitLabels(placed: PlacedScope, marks: Marks, itemMarks: Mark[], 
     // An edge that crosses a border is labelled once, in the scope that holds both its ends.
     const crosses = edge.source === BORDER || edge.target === BORDER;
     if (!text || of.steps.length === 0 || crosses || labelled.has(edge.tensor + text)) return [];
-    const free = placesFor(of, measure(text, "tag")).filter((rect) => !taken.blocks(rect));
+    const free = placesFor(of, measure(text, "tag")).filter((rect) => isInside(rect, placed) && !taken.blocks(rect));
     const covered = (rect: Rect) => lines.filter(([x, y]) => overlaps(rect, { x, y, width: 1, height: 1 })).length;
-    const outside = (rect: Rect) => (rect.x < 0 || rect.x + rect.width > placed.width ? 2 : 0);
-    const [best] = free.map((rect) => ({ rect, cost: covered(rect) + outside(rect) })).sort((a, b) => a.cost - b.cost);
+    const [best] = free.map((rect) => ({ rect, cost: covered(rect) })).sort((a, b) => a.cost - b.cost);
     if (!best) return [];
     taken.add(best.rect);
     labelled.add(edge.tensor + text);
     return [{ of, position: i, text, ...best.rect }];
   });
+}
+
+function withLeaves({ x, y, width, height, item, inner }: PlacedBox): Rect {
+  const leaves = item.kind === "stack" && !inner ? LEAVES : 0;
+  return { x, y, width: width + leaves, height: height + leaves };
+}
+
+function isInside({ x, y, width, height }: Rect, scope: PlacedScope): boolean {
+  return Math.min(x, y, scope.width - x - width, scope.height - y - height) >= BORDER_GAP;
 }
 
 function placesFor({ label: [x, y], sideways }: PlacedEdge, width: number): Rect[] {

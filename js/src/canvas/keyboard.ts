@@ -1,52 +1,79 @@
 import { follow, type Spot } from "../layout/atlas";
+import type { Point } from "../layout/layered";
 import type { Store } from "../store/store";
-import type { Stage } from "./stage";
+import { Stage } from "./stage";
 
 const ZOOM_STEP = 1.3;
 const PAN_STEP = 80;
-const ARROWS: Record<string, [number, number]> = {
+const ARROWS: Record<string, Point> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
   ArrowUp: [0, -1],
   ArrowDown: [0, 1],
 };
+/** A busy kernel must not hold the keys up for long. */
+const MOST_WAIT_MS = 1000;
 
-/** Returns whether the key meant something. Arrows along the flow follow edges; those across it visit neighbours. */
-export function pressKey(event: KeyboardEvent, store: Store, stage: Stage): boolean {
-  const scene = stage.scene.peek();
-  if (!scene || event.ctrlKey || event.metaKey || event.altKey) return false;
-  const current = scene.atlas.get(stage.selectedKey.peek() ?? "");
-  const arrow = ARROWS[event.key];
-  if (arrow && event.shiftKey) {
-    stage.viewport.touched = true;
-    stage.viewport.panBy(-arrow[0] * PAN_STEP, -arrow[1] * PAN_STEP);
-  } else if (arrow) {
-    const down = store.traits.direction.peek() === "down";
+type Action = (current: Spot | undefined) => void;
+
+/** Arrows along the flow follow edges; those across it visit neighbours. */
+export class Keyboard {
+  private readonly stage: Stage;
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly store: Store) {
+    this.stage = store.part(Stage);
+  }
+
+  /** Returns whether the key meant something. It acts on the picture that the keys before it asked for. */
+  press(event: KeyboardEvent): boolean {
+    const { store, stage } = this;
+    const action = event.ctrlKey || event.metaKey || event.altKey ? undefined : this.actionOf(event);
+    if (!action) return false;
+    const overdue = new Promise((resolve) => setTimeout(resolve, MOST_WAIT_MS));
+    const acted = this.queue
+      .then(() => Promise.race([store.picture.settled(), overdue]))
+      .then(() => action(stage.scene.peek()?.atlas.get(stage.selectedKey.peek() ?? "")));
+    this.queue = store.whileBusy(acted).catch(store.report);
+    return true;
+  }
+
+  private actionOf({ key, shiftKey }: KeyboardEvent): Action | undefined {
+    const { store, stage } = this;
+    const arrow = ARROWS[key];
+    if (arrow) return (current) => (shiftKey ? this.pan(arrow) : moveTo(this.neighbour(current, arrow), stage));
+    if ((key === "Enter" || key === " ") && !shiftKey) {
+      return (current) => current?.box.item.scope && store.picture.toggle(current.box.item.scope);
+    }
+    if (key === "Escape") return (current) => (current?.parent ? moveTo(current.parent, stage) : store.select(null));
+    if (key === "+" || key === "=") return () => stage.viewport.zoomBy(ZOOM_STEP);
+    if (key === "-") return () => stage.viewport.zoomBy(1 / ZOOM_STEP);
+    return key === "0" ? () => stage.fit() : undefined;
+  }
+
+  private pan([x, y]: Point): void {
+    this.stage.viewport.touched = true;
+    this.stage.viewport.panBy(-x * PAN_STEP, -y * PAN_STEP);
+  }
+
+  private neighbour(current: Spot | undefined, arrow: Point): Spot | undefined {
+    const atlas = this.stage.scene.peek()?.atlas;
+    if (!atlas || !current) return atlas?.values().next().value;
+    const down = this.store.traits.direction.peek() === "down";
     const [across, along] = down ? arrow : [arrow[1], arrow[0]];
+    const inside = along > 0 && current.box.inner?.boxes[0];
+    if (inside) return atlas.get(inside.key);
     const middle = (spot: Spot) => (down ? spot.x + spot.width / 2 : spot.y + spot.height / 2);
-    const [first] = scene.atlas.values();
-    if (!current) return moveTo(first, stage);
     const offset = (spot: Spot) => middle(spot) - middle(current);
     const inRow = (spot: Spot) => spot.within === current.within && spot.box.row === current.box.row;
-    const inside = along > 0 && current.box.inner?.boxes[0];
     const choices = along
-      ? follow(scene.atlas, current, along > 0 ? "out" : "in").ends
-      : [...scene.atlas.values()].filter((spot) => inRow(spot) && offset(spot) * across > 0);
-    const [nearest] = choices.sort((a, b) => Math.abs(offset(a)) - Math.abs(offset(b)));
-    moveTo(inside ? scene.atlas.get(inside.key) : nearest, stage);
-  } else if ((event.key === "Enter" || event.key === " ") && !event.shiftKey) {
-    if (current?.box.item.scope) store.picture.toggle(current.box.item.scope);
-  } else if (event.key === "Escape") {
-    if (current?.parent) moveTo(current.parent, stage);
-    else store.select(null);
-  } else if (event.key === "+" || event.key === "=") stage.viewport.zoomBy(ZOOM_STEP);
-  else if (event.key === "-") stage.viewport.zoomBy(1 / ZOOM_STEP);
-  else if (event.key === "0") stage.fit();
-  else return false;
-  return true;
+      ? follow(atlas, current, along > 0 ? "out" : "in").ends
+      : [...atlas.values()].filter((spot) => inRow(spot) && offset(spot) * across > 0);
+    return choices.sort((a, b) => Math.abs(offset(a)) - Math.abs(offset(b)))[0];
+  }
 }
 
-function moveTo(spot: Spot | undefined, stage: Stage): true {
+function moveTo(spot: Spot | undefined, stage: Stage): void {
   if (spot) {
     stage.choose(spot);
     stage.viewport.touched = true;
@@ -54,5 +81,4 @@ function moveTo(spot: Spot | undefined, stage: Stage): true {
     const element = stage.svg?.querySelector<SVGElement>(`[data-key="${CSS.escape(spot.box.key)}"] > [role]`);
     element?.focus({ preventScroll: true });
   }
-  return true;
 }

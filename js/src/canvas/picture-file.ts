@@ -1,4 +1,7 @@
-import type { Stage } from "./stage";
+import type { Store } from "../store/store";
+import { COLOURINGS } from "./colours";
+import { Stage } from "./stage";
+import { swatchesOf } from "./swatches";
 
 // Written out as attributes, so that the file needs no CSS and opens the same in any program.
 const PAINT = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray", "stroke-linejoin", "opacity"];
@@ -9,29 +12,74 @@ const PNG_SCALE = 2;
 /** Browsers refuse a canvas much past these. */
 const MOST_PNG_SIDE = 16_000;
 const MOST_PNG_PIXELS = 64_000_000;
+const LEGEND = { margin: 12, row: 18, swatch: 18, gap: 6, leastWidth: 320 };
 
-/** All that is open, as a standalone SVG document. */
-export function pictureSvg(stage: Stage): string {
-  const { width, height } = stage.bounds;
+interface PictureFile {
+  svg: string;
+  width: number;
+  height: number;
+}
+
+/** All that is open, with a legend below it, as a standalone SVG document. */
+export function pictureSvg(store: Store): PictureFile {
+  const stage = store.part(Stage);
+  const style = getComputedStyle(stage.svg?.closest(".graphwidget") ?? document.body);
   const file = document.createElementNS(SVG, "svg");
-  const attributes = { width: Math.ceil(width), height: Math.ceil(height), viewBox: `0 0 ${width} ${height}` };
-  for (const [name, value] of Object.entries(attributes)) file.setAttribute(name, String(value));
-  const root = stage.svg?.closest(".graphwidget");
-  const background = file.appendChild(document.createElementNS(SVG, "rect"));
-  background.setAttribute("width", "100%");
-  background.setAttribute("height", "100%");
-  background.setAttribute("fill", root ? plainColour(getComputedStyle(root).backgroundColor) : "#fff");
+  draw(file, "rect", { width: "100%", height: "100%", fill: plainColour(style.backgroundColor) });
+  const width = Math.ceil(Math.max(stage.bounds.width, LEGEND.leastWidth));
+  copyPicture(stage, draw(file, "g", { transform: `translate(${(width - stage.bounds.width) / 2} 0)` }));
+  const height = Math.ceil(drawLegend(store, file, style, stage.bounds.height, width));
+  for (const [name, value] of Object.entries({ width, height, viewBox: `0 0 ${width} ${height}` })) {
+    file.setAttribute(name, String(value));
+  }
+  return { svg: new XMLSerializer().serializeToString(file), width, height };
+}
 
+function draw(parent: Element, tag: string, attributes: Record<string, string | number>): Element {
+  const element = parent.appendChild(document.createElementNS(SVG, tag));
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  return element;
+}
+
+function copyPicture(stage: Stage, into: Element): void {
+  // The file looks as the picture does from near, however far out the user has zoomed.
+  const far = stage.svg?.closest("[data-far]");
+  far?.removeAttribute("data-far");
   const waiting = [...(stage.svg?.firstElementChild?.children ?? [])].map((source): [Element, Element] => [
     source,
-    file,
+    into,
   ]);
   for (const [source, parent] of waiting) {
     if (source.tagName === "title" || source.matches(".gw-toggle > rect")) continue;
     const copy = parent.appendChild(flatCopy(source));
     for (const child of source.children) waiting.push([child, copy]);
   }
-  return new XMLSerializer().serializeToString(file);
+  far?.setAttribute("data-far", "");
+}
+
+/** Returns where the legend ends. */
+function drawLegend(store: Store, file: Element, style: CSSStyleDeclaration, top: number, width: number): number {
+  const { margin, row, swatch, gap } = LEGEND;
+  const resolve = (variable: string) => style.getPropertyValue(variable.slice("var(".length, -1));
+  const font = { "font-family": style.fontFamily, "font-size": 10.5, fill: resolve("var(--gw-muted)") };
+  const heading: [string, string] = [`${COLOURINGS[store.traits.color_by.peek()]}:`, ""];
+  let [x, y] = [margin, top];
+  for (const [name, colour] of [heading, ...swatchesOf(store, true)]) {
+    const indent = colour ? swatch + gap : 0;
+    const length = indent + store.part(Stage).measure(name, "detail");
+    if (x > margin && x + length > width - margin) [x, y] = [margin, y + row];
+    const paint = colour && resolve(colour);
+    if (paint)
+      draw(file, "rect", { x, y, width: swatch, height: 11, rx: 5, fill: paint, "fill-opacity": 0.25, stroke: paint });
+    draw(file, "text", { x: x + indent, y: y + 9.5, ...font }).append(printable(name));
+    x += length + margin;
+  }
+  return y + row + gap;
+}
+
+/** XML cannot hold control characters, which a name can. */
+function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, "\ufffd");
 }
 
 function flatCopy(source: Element): Element {
@@ -52,8 +100,7 @@ function flatCopy(source: Element): Element {
   const text = [...source.childNodes]
     .filter((node) => node.nodeType === Node.TEXT_NODE)
     .map((node) => node.textContent);
-  // XML cannot hold control characters, which a name can.
-  copy.append(text.join("").replace(/\p{Cc}/gu, "\ufffd"));
+  copy.append(printable(text.join("")));
   return copy;
 }
 
@@ -63,15 +110,16 @@ function plainColour(colour: string): string {
   return parts ? `rgb(${parts.map((part) => Math.round(Number(part) * 255)).join(",")})` : colour;
 }
 
-export async function picturePng(stage: Stage, mostPixels = MOST_PNG_PIXELS): Promise<Blob> {
-  const { width, height } = stage.bounds;
+/** A `scale` below 1 means that the picture had to shrink. */
+export async function picturePng(store: Store, mostPixels = MOST_PNG_PIXELS): Promise<{ png: Blob; scale: number }> {
+  const { svg, width, height } = pictureSvg(store);
   const scale = Math.min(PNG_SCALE, MOST_PNG_SIDE / Math.max(width, height), Math.sqrt(mostPixels / (width * height)));
   const image = new Image();
-  image.src = `data:image/svg+xml,${encodeURIComponent(pictureSvg(stage))}`;
+  image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   await image.decode();
   const canvas = new OffscreenCanvas(Math.ceil(width * scale), Math.ceil(height * scale));
   canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
-  return canvas.convertToBlob({ type: "image/png" });
+  return { png: await canvas.convertToBlob({ type: "image/png" }), scale };
 }
 
 export function download(content: Blob, name: string): void {

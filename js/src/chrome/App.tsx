@@ -1,10 +1,12 @@
 import { useComputed, useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { Canvas } from "../canvas/Canvas";
 import { Decorations } from "../canvas/decorations";
 import { Minimap } from "../canvas/Minimap";
 import { Runs } from "../panels/run/runs";
 import { SidePanel } from "../panels/SidePanel";
 import { useStore } from "../store/hooks";
+import { keepFocusWithin } from "./focus";
 import { Notices } from "./Notices";
 import { StageControls } from "./StageControls";
 import { Toolbar } from "./Toolbar";
@@ -30,6 +32,8 @@ export function App() {
     if (store.picture.failure.value) return "error";
     return store.pending.value > 0 || !store.picture.shown.value ? "loading" : "ready";
   });
+  const root = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => keepFocusWithin(root.current as HTMLElement), []);
   // The trait changes once, when the drag ends.
   const dragged = useSignal<number | null>(null);
   const style = useComputed(() => `height:${dragged.value ?? store.traits.height.value}px`);
@@ -52,6 +56,7 @@ export function App() {
     // biome-ignore lint/a11y/noStaticElementInteractions: it only hears what bubbles from its controls
     <div
       class="graphwidget"
+      ref={root}
       data-state={state}
       data-theme={useHostTheme()}
       data-lm-suppress-shortcuts="true"

@@ -28,7 +28,11 @@ export function Menu({
       // Safari gives the focus not to a clicked button but to the nearest thing around it that takes it.
       tabIndex={-1}
       onFocusOut={(event) => event.currentTarget.contains(event.relatedTarget as Node) || setOpen(false)}
-      onKeyDown={(event) => event.key === "Escape" && setOpen(false)}
+      onKeyDown={(event) => {
+        if (event.key !== "Escape") return;
+        event.currentTarget.querySelector("button")?.focus();
+        setOpen(false);
+      }}
     >
       <IconButton icon={icon} label={label} pressed={open} onClick={() => setOpen(!open)} />
       {open && <div class="gw-sheet">{children}</div>}

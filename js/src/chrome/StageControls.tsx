@@ -1,5 +1,6 @@
 import { Stage } from "../canvas/stage";
 import type { Item } from "../protocol";
+import { AsideGroups } from "../store/aside";
 import { useStore } from "../store/hooks";
 import { IconButton } from "./Icon";
 import { Legend } from "./Legend";
@@ -23,21 +24,22 @@ export function StageControls() {
 }
 
 function SetAside() {
-  const { roles, aside, _start } = useStore().traits;
+  const store = useStore();
+  const [{ roles, aside, _start }, groups] = [store.traits, store.part(AsideGroups)];
   const counts = Object.entries(_start.value.role_counts) as Array<[Item["role"], number]>;
   const hidden = counts.filter(([role]) => !roles.value.includes(role));
   return (
     <div class="gw-set-aside">
       {hidden.length + aside.value.length > 0 && <span class="gw-muted">Set aside</span>}
-      {aside.value.map((path) => (
+      {groups.chips.map((group) => (
         <button
-          key={path}
+          key={group.paths.join()}
           type="button"
           class="gw-chip"
-          title={`Bring back ${path}`}
-          onClick={() => (aside.value = aside.value.filter((other) => other !== path))}
+          title={`Bring back ${group.title}`}
+          onClick={() => groups.bringBack(group)}
         >
-          {path}
+          {group.title}
         </button>
       ))}
       {hidden.map(([role, count]) => (

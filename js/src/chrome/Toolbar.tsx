@@ -2,7 +2,6 @@ import { useComputed } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { COLOURINGS } from "../canvas/colours";
 import { download, picturePng, pictureSvg } from "../canvas/picture-file";
-import { Stage } from "../canvas/stage";
 import type { Traits } from "../protocol";
 import { useStore } from "../store/hooks";
 import { IconButton } from "./Icon";
@@ -138,16 +137,20 @@ function ViewOptions() {
 
 function Export() {
   const store = useStore();
-  const stage = store.part(Stage);
   const name = store.traits._start.value.label;
-  const saveSvg = () => download(new Blob([pictureSvg(stage)], { type: "image/svg+xml" }), `${name}.svg`);
-  const savePng = () => picturePng(stage).then((png) => download(png, `${name}.png`), store.report);
+  const saveSvg = () => download(new Blob([pictureSvg(store).svg], { type: "image/svg+xml" }), `${name}.svg`);
+  async function savePng() {
+    const { png, scale } = await picturePng(store);
+    download(png, `${name}.png`);
+    if (scale >= 1) return;
+    store.notice.value = `The picture is too large for a PNG, so it was shrunk to ${Math.ceil(scale * 100 - 1) || 1}%. Save it as SVG, or close some scopes.`;
+  }
   return (
     <Menu icon="download" label="Export the picture">
       <button type="button" class="gw-button" onClick={saveSvg}>
         Save as SVG
       </button>
-      <button type="button" class="gw-button" onClick={savePng}>
+      <button type="button" class="gw-button" onClick={() => savePng().catch(store.report)}>
         Save as PNG
       </button>
     </Menu>

@@ -1,4 +1,4 @@
-import { at, type Block, BORDER, buildGrid, type Cell, closesLoop, type Link, obtain } from "./cells";
+import { at, type Block, BORDER, buildGrid, type Cell, closesLoop, type Grid, type Link, obtain } from "./cells";
 import { placeAcross } from "./columns";
 import { orderRows } from "./order";
 import { assignRanks } from "./ranks";
@@ -7,8 +7,10 @@ export type Point = [x: number, y: number];
 
 export interface Spacing {
   rowGap: number;
-  /** The room for a title at the start, which links cross straight. */
-  header: number;
+  /** The room for a title in the corner at the start. Links come in beside it. */
+  title: Block;
+  /** How much room a link's label needs on one side of it. */
+  labelRoom: number;
   /** From the border to the contents: at the start of the flow, at its end, and on either side. */
   padding: { start: number; end: number; left: number; right: number };
   rowCapacity: number;
@@ -62,10 +64,15 @@ export function layered(
   const { padding, least } = spacing;
   const left = cells.reduce((most, cell) => Math.min(most, cell.x), cells[0]?.x ?? 0);
   const used = cells.reduce((most, cell) => Math.max(most, cell.x + cell.width), left) - left;
-  const width = Math.max(least.width, used + padding.left + padding.right);
-  for (const cell of cells) cell.x += (width - used + padding.left - padding.right) / 2 - left;
+  const snug = Math.max(least.width, used + padding.left + padding.right);
+  const centring = (snug - used + padding.left - padding.right) / 2 - left;
+  const shift = [...grid.entries.values()].reduce(
+    (most, gate) => Math.max(most, spacing.title.width - gate.x),
+    centring,
+  );
+  for (const cell of cells) cell.x += shift;
 
-  const bands = stackRows(grid.rows, spacing);
+  const bands = stackRows(grid, spacing);
   const topOf = (cell: Cell) => {
     if (cell.row === 0) return 0;
     const { top, bottom } = at(bands, cell.row);
@@ -79,6 +86,11 @@ export function layered(
     const start: Point = [at(starts, i), topOf(source) + source.height];
     return (closesLoop(at(links, i)) ? loopRoute : forwardRoute)(route, bands, start, [at(ends, i), topOf(target)]);
   });
+  const labelled = routes.filter((_, i) => at(links, i).from !== BORDER && at(links, i).to !== BORDER);
+  const width = labelled.reduce(
+    (most, { label: [x] }) => Math.max(most, x < spacing.labelRoom ? x + spacing.labelRoom : 0),
+    Math.max(least.width, left + shift + used + padding.right),
+  );
   const offsets = (gates: Map<number, Cell>) => new Map([...gates].map(([gate, cell]) => [gate, cell.x]));
   return {
     width,
@@ -91,7 +103,10 @@ export function layered(
   };
 }
 
-function stackRows(rows: Cell[][], { rowGap, header, padding, least }: Spacing): Band[] {
+function stackRows({ rows, entries, exits }: Grid, { rowGap, title, padding, least }: Spacing): Band[] {
+  // What is no gate in the first or last row is the turn of a loop.
+  const start = at(rows, 0).length > entries.size ? TURN : padding.start;
+  const end = at(rows, -1).length > exits.size ? TURN : padding.end;
   const bands: Band[] = [];
   let y = 0;
   for (const [i, row] of rows.entries()) {
@@ -100,11 +115,11 @@ function stackRows(rows: Cell[][], { rowGap, header, padding, least }: Spacing):
       (most, s) => Math.max(most, Math.abs(s.upper.x + s.upperOffset - s.lower.x - s.lowerOffset)),
       0,
     );
-    const gap = i === 0 ? 0 : i === 1 ? padding.start : i === rows.length - 1 ? padding.end : rowGap;
+    const gap = i === 0 ? 0 : i === 1 ? start : i === rows.length - 1 ? end : rowGap;
     y += Math.max(gap, slant > 1 ? LEAST_BEND : 0) + Math.min(MOST_EXTRA_GAP, slant / 14);
     if (i === rows.length - 1) y = Math.max(y, least.height);
     const top = y;
-    y += row.reduce((most, cell) => Math.max(most, cell.height), i === 0 ? header : 0);
+    y += row.reduce((most, cell) => Math.max(most, cell.height), i === 0 ? title.height : 0);
     bands.push({ top, bottom: y });
   }
   return bands;

@@ -3,8 +3,20 @@ import { at, type Block, BORDER, type Link } from "./cells";
 import { type Course, spell } from "./ink";
 import { boxKey } from "./keys";
 import { layered, type Point, type Route, type Spacing } from "./layered";
-import { type Face, faceOf, HEADER_HEIGHT, type Measure, type PlacedTag, placeTags, type Rect } from "./sizes";
+import {
+  type Face,
+  faceOf,
+  HEADER_HEIGHT,
+  type Measure,
+  type PlacedTag,
+  placeTags,
+  type Rect,
+  TITLE_GAP,
+} from "./sizes";
 import { cutAtHubs, type PlacedStub } from "./stubs";
+
+/** Shapes arrive after the layout, so it leaves room for one such as ?×224×224×32. */
+const LABEL_ROOM = 88;
 
 export interface PlacedBox extends Rect {
   key: string;
@@ -33,6 +45,8 @@ export interface PlacedScope {
   boxes: PlacedBox[];
   edges: PlacedEdge[];
   stubs: PlacedStub[];
+  /** Where its own name is written. */
+  title: Rect;
   entries: Map<number, number>;
   exits: Map<number, number>;
 }
@@ -58,19 +72,21 @@ export class SceneBuilder {
 }
 
 function spacingFor(count: number, down: boolean, face?: Face): Spacing {
-  const title = face ? Math.min(face.width, 320) : 0;
+  const title = face?.titleWidth ?? 0;
   const rowCapacity = Math.max(5, Math.ceil(Math.sqrt(count) * 1.2));
   return down
     ? {
         rowGap: 27,
-        header: HEADER_HEIGHT,
+        title: { width: title, height: HEADER_HEIGHT },
+        labelRoom: LABEL_ROOM,
         padding: { start: 8, end: 14, left: 12, right: 12 },
         rowCapacity,
         least: { width: title, height: 0 },
       }
     : {
         rowGap: 62,
-        header: 0,
+        title: { width: 0, height: 0 },
+        labelRoom: 0,
         padding: { start: 20, end: 18, left: HEADER_HEIGHT + 4, right: 12 },
         rowCapacity: rowCapacity * 2,
         least: { width: 0, height: title },
@@ -127,7 +143,8 @@ function placeScope(scope: Scope, inners: Array<PlacedScope | null>, down: boole
     return { edge, start: turn(route.start), steps, head, label: turn(route.label), sideways: !down };
   });
   const [width, height] = turn([result.width, result.height]);
-  return { scope, width, height, boxes, edges, stubs, entries: result.entries, exits: result.exits };
+  const title = { x: 0, y: 0, width: own ? own.titleWidth - TITLE_GAP : 0, height: HEADER_HEIGHT };
+  return { scope, width, height, boxes, edges, stubs, title, entries: result.entries, exits: result.exits };
 }
 
 /** The width and height of a shape with its tags. */

@@ -14,6 +14,7 @@ export interface Rect {
 export const HEADER_HEIGHT = 24;
 export const TAG_HEIGHT = 15;
 export const TOGGLE_WIDTH = 18;
+export const TITLE_GAP = 9;
 const TAG_GAP = 2;
 const TAG_REACH = 7;
 const WIDEST_TEXT = 230;
@@ -24,6 +25,8 @@ export interface Face {
   detail: string;
   /** A stack's size, or the nodes inside a scope. */
   count: string;
+  /** Once it is open: of the arrow, the label, the count and a gap after them. */
+  titleWidth: number;
   width: number;
   height: number;
 }
@@ -59,6 +62,7 @@ export function faceOf(item: Item, measure: Measure): Face {
     label,
     detail,
     count,
+    titleWidth: Math.ceil(TOGGLE_WIDTH + 4 + measure(label, "label") + Math.max(0, countWidth - 5) + TITLE_GAP),
     width: Math.ceil(Math.max(44, text + frame)),
     height: !detail ? 24 : isPill(item) ? 34 : 38,
   };

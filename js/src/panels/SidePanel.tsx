@@ -53,7 +53,7 @@ export function SidePanel() {
         </div>
         <CopyButton text={() => viewAsPython(store)} label="Copy view as Python" />
       </div>
-      <div key={active} id={id} class="gw-tabpanel" role="tabpanel" aria-label={TABS[position]?.[1]}>
+      <div key={active} id={id} class="gw-tabpanel" role="tabpanel" tabIndex={-1} aria-label={TABS[position]?.[1]}>
         <Content />
       </div>
     </aside>

@@ -26,7 +26,7 @@ export function reportPictures(store: Store): void {
     const drawn = [stage.scene.peek(), store.traits.color_by.peek()];
     if (hasSent && drawn.every((part, i) => part === sent[i])) return;
     [hasSent, sent] = [true, drawn];
-    const png = await picturePng(stage, MOST_PIXELS);
+    const { png } = await picturePng(store, MOST_PIXELS);
     await store.ask("keep_still", {}, { ...how, buffers: [await png.arrayBuffer()] });
   }
 

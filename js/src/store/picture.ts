@@ -32,6 +32,8 @@ export class Picture {
   private selectedInPlace: string | null = null;
   private clicked: Location | null = null;
   private turn = 0;
+  private loading: Promise<unknown> = Promise.resolve();
+  private locating: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: Store) {
     const { traits } = store;
@@ -44,15 +46,25 @@ export class Picture {
       }),
       effect(() => {
         const [options, path] = [store.options.value, traits.selected.value];
-        untracked(() => this.locateSelection(options, path).catch(() => {}));
+        this.locating = untracked(() => this.locateSelection(options, path).catch(() => {}));
       }),
       effect(() => {
         const wanted = [store.options.value, traits.expanded.value, traits.entered.value, this.target.value] as const;
         const generation = store.generation.value;
-        untracked(() => store.whileBusy(this.load(generation, ...wanted)).catch((error) => this.fail(error)));
+        this.loading = untracked(() =>
+          store.whileBusy(this.load(generation, ...wanted)).catch((error) => this.fail(error)),
+        );
       }),
     ];
     for (const stop of stops) store.closed.addEventListener("abort", stop);
+  }
+
+  /** Waits until the scopes and the selection that were asked for show. One load can start another. */
+  async settled(): Promise<void> {
+    for (let awaited = null; awaited !== this.loading; ) {
+      awaited = this.loading;
+      await Promise.all([awaited, this.locating]);
+    }
   }
 
   showNode(node: string): void {

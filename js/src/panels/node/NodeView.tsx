@@ -57,7 +57,7 @@ export function NodeView({ node, more, onMore }: Props) {
           </button>
           <TraceButton way="upstream" />
           <TraceButton way="downstream" />
-          <AsideButton paths={[path]} />
+          <AsideButton path={path} />
         </div>
       </header>
       {node.value && (

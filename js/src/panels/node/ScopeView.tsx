@@ -1,4 +1,5 @@
 import type { NeighbourList, ScopeDetails, ScopeQuery } from "../../protocol";
+import { AsideGroups } from "../../store/aside";
 import { useReply, useStore } from "../../store/hooks";
 import { Totals, Uncounted } from "../overview/Costs";
 import { CopyButton } from "../parts/CopyButton";
@@ -16,15 +17,16 @@ const FIRST_NEIGHBOURS = 8;
 export function ScopeView({ path }: { path: string }) {
   const store = useStore();
   const query = { options: store.options.value, path };
-  const asked = useReply("scope_details", query);
+  const aside = store.part(AsideGroups).of(path);
+  const asked = useReply("scope_details", aside ? null : query);
   const isLarge = useReply("file", {}, { quiet: true }).reply?.is_large ?? true;
-  if (store.traits.aside.value.includes(path)) {
+  if (aside) {
     return (
       <header class="gw-intro">
-        <h3>{path}</h3>
-        <p class="gw-muted">This scope is set aside.</p>
+        <h3>{aside.title}</h3>
+        <p class="gw-muted">This is set aside.</p>
         <div>
-          <AsideButton paths={[path]} />
+          <AsideButton path={path} />
         </div>
       </header>
     );
@@ -71,7 +73,7 @@ function Head({ path, scope }: { path: string; scope: ScopeDetails }) {
         <button type="button" class="gw-button" onClick={() => (traits.entered.value = isEntered ? "" : path)}>
           {isEntered ? "Leave" : "Enter"}
         </button>
-        <AsideButton paths={scope.aside} />
+        <AsideButton path={path} group={{ title: scope.title, paths: scope.aside }} />
       </div>
     </header>
   );

@@ -1,12 +1,11 @@
+import { type AsideGroup, AsideGroups } from "../../store/aside";
 import { useStore } from "../../store/hooks";
 
-export function AsideButton({ paths }: { paths: string[] }) {
-  const { aside } = useStore().traits;
-  const isAside = paths.every((path) => aside.value.includes(path));
-  const toggle = () => {
-    const others = aside.value.filter((path) => !paths.includes(path));
-    aside.value = isAside ? others : [...others, ...paths];
-  };
+/** `group` is what a stack or section stands for. */
+export function AsideButton({ path, group = { title: path, paths: [path] } }: { path: string; group?: AsideGroup }) {
+  const groups = useStore().part(AsideGroups);
+  const isAside = groups.of(path);
+  const toggle = () => (isAside ? groups.bringBack(isAside) : groups.setAside(path, group));
   return (
     <button type="button" class="gw-button" onClick={toggle}>
       {isAside ? "Bring back" : "Set aside"}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from graphwidget.analysis.problems.wiring import flagged_nodes
 from graphwidget.analysis.roles import ROLES, node_roles
+from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT, RESULT
 from graphwidget.model.edges import Adjacency, Indices, Mask
 from graphwidget.model.model import Model
@@ -59,6 +60,13 @@ class FilteredBody:
             "roles": [] if self._has_shown_role[node] else [ROLES[self.roles[node]]],
             "aside": [path for path in self.options["aside"] if is_within(self.instance.path(node), path)],
         }
+
+    @cached_property
+    def role_ranks(self) -> NDArray[np.int_]:
+        """How little each node's role says about its scope. A layer has more initializers and slots than ops."""
+        is_upkeep = np.array([role in ("initializer", "saver", "summary") for role in ROLES])[self.roles]
+        stores = self.body.has_op(kinds.VARIABLE | kinds.READ)
+        return np.select([is_upkeep, stores & (self.roles != ROLES.index("model")), stores], [3, 2, 1], 0)
 
     @cached_property
     def attached(self) -> Adjacency:

@@ -54,12 +54,13 @@ class BoxInterior:
 
     @cached_property
     def roles(self) -> list[Role]:
-        """The role of each box's own node, or else the commonest inside it."""
-        roles = self.filtered.roles
-        return [
-            ROLES[np.bincount(roles[box.members]).argmax() if box.node is None else roles[box.node]]
-            for box in self.boxes
-        ]
+        """The role of each box's own node, or else the commonest among the nodes that say most about it."""
+        roles, ranks = self.filtered.roles, self.filtered.role_ranks
+
+        def commonest(members: Indices) -> int:
+            return int(np.bincount(roles[members[ranks[members] == ranks[members].min()]]).argmax())
+
+        return [ROLES[commonest(np.array(box.members)) if box.node is None else roles[box.node]] for box in self.boxes]
 
     def position_of(self, node: int) -> int:
         return int(self._holder[np.array([node], np.int32)][0])

@@ -49,6 +49,10 @@ MOST_ITEMS_IN_BARE_TOP = 3
 DOMINANT_SHARE = 0.42
 """A scope with this share of its parent's computing nodes is the model itself, so it starts open."""
 
+FEWEST_SCOPES_IN_OUTLINE = 4
+DOMINANT_SHARE_IN_OUTLINE = 0.6
+"""This many scopes are an outline of the model already, so one of them needs a larger share to start open."""
+
 MOST_CALL_ITEMS_AT_START = 60
 """A served function opens even if it is large, as the top level of a SavedModel says nothing."""
 

@@ -87,7 +87,8 @@ def _dominant_box(interior: BoxInterior) -> Box | None:
     # A scope that only stores weights can have more nodes than the one that computes with them.
     computes = ~filtered.body.has_op(kinds.VARIABLE | kinds.READ)
     sizes = dict(zip(interior.boxes, interior.gathered_totals(computes.astype(float)), strict=True))
-    least = limits.DOMINANT_SHARE * sum(sizes.values())
+    is_outline = len(scopes) >= limits.FEWEST_SCOPES_IN_OUTLINE
+    least = (limits.DOMINANT_SHARE_IN_OUTLINE if is_outline else limits.DOMINANT_SHARE) * sum(sizes.values())
     inputs = {
         at
         for at, box in enumerate(interior.boxes)
