@@ -26,7 +26,7 @@ def anonymous(graph_def):
         node.name = new[node.name]
         for slot, text in enumerate(node.input):
             old = text.lstrip("^").partition(":")[0]
-            node.input[slot] = text.replace(old, new[old], 1)
+            node.input[slot] = text.replace(old, new.setdefault(old, f"n{len(new)}"), 1)
     return graph_of(copy), new
 
 
