@@ -14,7 +14,7 @@ function literal(value: unknown): string {
 /** The call that makes a widget look as this one does now. */
 export async function viewAsPython(store: Store): Promise<string> {
   const { traits } = store;
-  const { role_counts, role_views } = traits._start.value;
+  const { label, role_counts, role_views } = traits._start.value;
   const defaults: Partial<Traits> = {
     height: 560,
     selected: null,
@@ -31,12 +31,14 @@ export async function viewAsPython(store: Store): Promise<string> {
   };
   const isLive = store.source.kernel.value === "live";
   const source = isLive ? await store.ask("python_source", {}, { fresh: true, quiet: true }) : undefined;
-  const lines = [`${source?.graph ?? "graph"},`];
+  // With no kernel, all that is known of the file is its name.
+  const remark = source ? source.remark : "give the path of the file";
+  const lines = [`${source?.graph ?? `gw.load(${literal(label)})`},${remark && `  # ${remark}`}`];
   for (const [name, usual] of Object.entries(defaults)) {
     const value = literal(traits[name as keyof Traits].value);
     if (value !== literal(usual)) lines.push(`${name}=${value},`);
   }
   if (source?.feeds) lines.push(`feeds=${source.feeds},`);
   if (source?.large_feeds.length) lines.push(`# feeds too large to write out: ${literal(source.large_feeds)}`);
-  return `gw.GraphWidget(\n    ${lines.join("\n    ")}\n)`;
+  return `import graphwidget as gw\n\ngw.GraphWidget(\n    ${lines.join("\n    ")}\n)`;
 }

@@ -36,6 +36,7 @@ class Graph:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._label = model.origin.label
+        model.provenance.handles[self] = model.pinned_shapes
 
     @cached_property
     def nodes(self) -> Mapping[str, Node]:

@@ -26,8 +26,11 @@ def load(
         if checkpoint is not None or tags is not None or index is not None:
             raise GraphError("This graph is already loaded. Pass `checkpoint`, `tags` or `index` with its file.")
         return source
+    tags = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else tags
     with closing(_ProgressLine()) as line:
-        return Graph(load_model(source, checkpoint=checkpoint, tags=tags, index=index, progress=line.report))
+        model = load_model(source, checkpoint=checkpoint, tags=tags, index=index, progress=line.report)
+    model.provenance.record(source, checkpoint=checkpoint, tags=tags, index=index)
+    return Graph(model)
 
 
 class _ProgressLine:

@@ -71,7 +71,7 @@ def report(graph: Graph) -> None:
     say_table("Commonest ops", ([op, f"{count:,}"] for op, count in _op_counts(graph).most_common(_MOST_OPS_SHOWN)))
     say_table("Warnings", ([warning] for warning in graph.warnings))
     if outputs:
-        say_lines(f"\nTo run the first output, with graph = graphwidget.load(...):\n\n{outputs[0].snippet}")
+        say_lines(f"\nTo run the first output:\n\n{outputs[0].snippet}")
 
 
 def _rows(items: Sequence[Input] | Sequence[Output], most: int) -> list[list[str]]:

@@ -48,6 +48,8 @@ PYTHON_CALL = _ops("PyFunc PyFuncStateless EagerPyFunc")
 # Input pipelines.
 ENQUEUE = _ops("QueueEnqueue QueueEnqueueV2 QueueEnqueueMany QueueEnqueueManyV2")
 DEQUEUE = _ops("QueueDequeue QueueDequeueV2 QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2")
+TAKES_COUNT = (DEQUEUE - _ops("QueueDequeue QueueDequeueV2")) | _ops("TopKV2")
+"""Their second input is a single number."""
 QUEUE_CLOSE = _ops("QueueClose QueueCloseV2")
 PIPELINE_READ = _ops("""
     DatasetToSingleElement IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard
@@ -62,11 +64,20 @@ PIPELINE = Pattern(
 )
 INPUT = PLACEHOLDER | PIPELINE_END
 
+# Ops that read a string in some format.
+RECORD_PARSER = Pattern(r"^Parse(Single)?(Sequence)?Example")
+JPEG_READER = _ops("DecodeJpeg DecodeAndCropJpeg ExtractJpegShape")
+IMAGE_READER = JPEG_READER | _ops("DecodePng DecodeBmp DecodeGif DecodeImage")
+RAW_READER = _ops("DecodeRaw DecodePaddedRaw")
+PARSER = IMAGE_READER | RAW_READER | _ops("DecodeWav DecodeCSV DecodeBase64 ParseTensor StringToNumber")
+"""Other than of records."""
+
 # Ops that compute nothing.
 IDENTITY = _ops("Identity RefIdentity")
 PASS_THROUGH = IDENTITY | SWITCH | ENTER
 """They hand on their first input as it is, even a variable or a handle."""
 RESHAPE = _ops("Reshape Squeeze ExpandDims")
+CONCAT = _ops("Concat ConcatV2")
 REARRANGE = IDENTITY | RESHAPE | _ops("Cast Transpose")
 COPY = _ops("Cast Bitcast Dequantize CheckNumerics CheckNumericsV2 Select SelectV2")
 """They count as arithmetic, but their result gives their input's values away."""
@@ -109,6 +120,12 @@ GATHER = _ops("Gather GatherV2 GatherNd")
 BATCH_NORM = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 ADD = _ops("Add AddV2")
 ARITHMETIC = ADD | _ops("Sub Mul Div RealDiv")
+PREPROCESSING = IDENTITY | ARITHMETIC | {"Cast"}
+"""What is done to data on its way to the first layer, and leaves its shape alone."""
+TAKES_IMAGES = BATCH_NORM | _ops("Conv2D Conv3D DepthwiseConv2dNative")
+"""Their second input tells how many channels the first has."""
+WINDOW = Pattern(r"^Conv\dD$|^Depthwise|Pool|Spectrogram")
+"""They give nothing for an input that is smaller than their window."""
 SUM = ADD | _ops("AddN BiasAdd BiasAddV1")
 PROBABILITY = _ops("Softmax LogSoftmax Sigmoid")
 SQUASH = PROBABILITY | {"Tanh"}

@@ -10,6 +10,7 @@ from graphwidget.errors import unknown_name
 from graphwidget.model.body import Body
 from graphwidget.model.collections import decode_collection
 from graphwidget.model.op_defs import OpDefs
+from graphwidget.model.provenance import Provenance
 from graphwidget.model.tensors import Shape
 from graphwidget.model.variables import Variable, find_variables
 from graphwidget.model.weights import NoWeights, Weights
@@ -71,6 +72,11 @@ class Model:
     @cached_property
     def variables(self) -> Mapping[str, Variable]:
         return find_variables(self.body, self.graph_def, self.meta, self.weights)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """Not a field, so that a changed copy of the model does not claim to be the file's."""
+        return Provenance()
 
     def collection(self, key: str) -> list[Any]:
         """Empty if there is no such key."""

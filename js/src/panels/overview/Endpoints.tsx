@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { EndpointList, EndpointRow } from "../../protocol";
-import { useReply } from "../../store/hooks";
+import { useReply, useStore } from "../../store/hooks";
 import { CopyButton, Snippet } from "../parts/CopyButton";
 import { useFirst } from "../parts/More";
 import { NodeLink } from "../parts/NodeLink";
@@ -100,8 +100,15 @@ function Endpoint({ group, name, kind, reason, detailed }: EndpointProps) {
           </button>
         </div>
       )}
-      {showsCode && reply?.snippet && <Snippet text={reply.snippet} label={`Copy code that runs ${name}`} />}
+      {showsCode && reply?.snippet && <Code group={group} name={name} recorded={reply.snippet} />}
       {error && <Callout tone="error">{error}</Callout>}
     </li>
   );
+}
+
+/** The recorded code may be shared, so it lacks the user's folders. A kernel gives them. */
+function Code({ group, name, recorded }: { group: EndpointList["group"]; name: string; recorded: string }) {
+  const isLive = useStore().source.kernel.value === "live";
+  const { reply } = useReply("endpoint_code", isLive ? { group, name } : null, { fresh: true, quiet: true });
+  return <Snippet text={reply?.snippet ?? recorded} label={`Copy code that runs ${name}`} />;
 }

@@ -1,6 +1,6 @@
 """Finds what a graph is fed, and tells data from flags and labels."""
 
-from graphwidget.analysis.endpoints.dropout import value_without_dropout
+from graphwidget.analysis.endpoints.flags import flag_kind
 from graphwidget.analysis.endpoints.signatures import find_signatures
 from graphwidget.analysis.endpoints.terminals import Input, InputKind
 from graphwidget.analysis.flow import members
@@ -71,22 +71,8 @@ class _Judge:
         users = {ROLES[self._roles[user]] for used, user in self._body.edges.out_of(node) if used == port}
         return next((role for role in _USE_BY_ROLE if role in users), None)
 
-    def _flag(self, tensor: Endpoint) -> str | None:
-        """What kind of flag it is, if it is one."""
-        node, port = tensor
-        if self._body.ops[node] not in kinds.PLACEHOLDER or self._body.declared_shape(node):
-            return None
-        dtype = self._body.output_dtypes(node)[port : port + 1]
-        if dtype == ["bool"]:
-            return "A switch"
-        if value_without_dropout(self._body, node) is not None:
-            return "A dropout probability"
-        is_scalar = self._body.declared_shape(node) == () or self._body.stored_shapes(node) == [()]
-        is_setting = self._role(tensor) == "optimizer" and not any(self._body.stored_shapes(node))
-        return "A single number" if (is_scalar or is_setting) and dtype != ["string"] else None
-
     def kind(self, tensor: Endpoint) -> InputKind:
-        if self._flag(tensor):
+        if flag_kind(self._model, tensor):
             return "flag"
         return "label" if self._role(tensor) == "loss" else "data"
 
@@ -95,7 +81,7 @@ class _Judge:
         if self._evidence.pipeline_ends[tensor[0]]:
             what = f"An output of the input pipeline ({op})"
         else:
-            what = self._flag(tensor) or _SOURCES.get(op, "A placeholder")
+            what = flag_kind(self._model, tensor) or _SOURCES.get(op, "A placeholder")
         default = " It has a default." if op == "PlaceholderWithDefault" else ""
         return f"{what} {_USE_BY_ROLE[role] if role else 'that nothing reads'}.{default}"
 

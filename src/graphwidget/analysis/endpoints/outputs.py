@@ -6,16 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
+from graphwidget.analysis.endpoints.fetching import fetchable
 from graphwidget.analysis.endpoints.generators import generated
+from graphwidget.analysis.endpoints.needs import is_handle
 from graphwidget.analysis.endpoints.signatures import find_signatures
 from graphwidget.analysis.endpoints.terminals import Output
-from graphwidget.analysis.flow import members, scope_of, scopes_around
+from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import has_role
 from graphwidget.analysis.roles.layers import forward_pass
 from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Endpoint, Mask
 from graphwidget.model.model import Model
+from graphwidget.ops.registry import all_ops
 
 MOST_LISTED = 20
 """Of each kind, beyond what signatures name."""
@@ -27,10 +30,13 @@ _PRODUCT_DEPTH = 10
 # What a candidate's score is made of. Depth runs from 0 to _DEEPEST.
 _DEEPEST = 4.0
 _LAST = 1.0
+_INTERMEDIATE = -3.0
 _FEEDS_LOSS = 1.0
+_NOT_FOR_TRAINING = 2.0
+"""What a training graph computes and never uses is there to be fetched."""
 _HEAD = 1.0
-_OWN_NAME = 0.75
-_TELLING_NAME = 0.75
+_OWN_NAME = 0.5
+_TELLING_NAME = 0.5
 _GENERATED = 4.0
 _HELD_BACK = -1.5
 _LEFT_OVER = -2.5
@@ -40,19 +46,25 @@ _LEAST_DEPTH_OF_LEFT_OVER = 0.9
 _OUTPUT_WORDS = re.compile(r"(?i)(?<![a-z])(out(put)?s?|pred(ict(ion)?)?s?|prob(a|abilit(y|ies))?s?|logits?|scores?)\b")
 _NUMBERING = re.compile(r"_\d+(?=/|$)")
 _DEFAULT_NAMES = frozenset({"truediv", "stridedslice", "stack", "unstack", "convolution", "randomuniform", "tofloat"})
-_BRANCH_MARKERS = ("/switch_t", "/switch_f", "/pred_id")
+_MOVING_FAMILIES = ("array", "control")
 
 
 def find_outputs(model: Model) -> list[Output]:
     ranking = _Ranking(model)
+    places = {node: place for place, node in enumerate(ranking.best())}
+
+    def order(tensor: Endpoint) -> tuple[bool, int, int]:
+        # A classifier's list of classes is less of an answer than its scores.
+        return not ranking.activations[tensor[0]], places.get(tensor[0], len(places)), tensor[1]
+
     found: dict[Endpoint, Output] = {}
     for signature in find_signatures(model):
-        # A classifier's list of classes is less of an answer than its scores.
-        for tensor in sorted(signature.outputs, key=lambda tensor: not ranking.activations[tensor[0]]):
+        for tensor in sorted(signature.outputs, key=order):
             reason = f'Output "{signature.outputs[tensor]}" of the signature "{signature.key}".'
             found.setdefault(tensor, Output(model, *tensor, reason, "output", tuple(signature.inputs)))
-    nodes = [node for node in ranking.best() if not found or ranking.activations[node]]
+    nodes = [node for node in places if not found or ranking.activations[node]]
     guessed = [(node, port) for node in nodes for port in ranking.ports(node) if (node, port) not in found]
+    guessed = [tensor for tensor in guessed if not is_handle(model, tensor)]
     return [*found.values(), *(Output(model, *at, ranking.reason(at[0]), "output") for at in guessed[:MOST_LISTED])]
 
 
@@ -72,7 +84,14 @@ class _Ranking:
         self.activations = self._values.downstream(forward.layers, forward.carries_values)
         self._watchers = has_role(model, body, "summary", "input")
         self._losses = has_role(model, body, "loss") & forward.carries_values
+        # A loss op takes a matrix, so TensorFlow puts a Reshape of its own before it.
+        unscored = forward.values.producers(~body.has_op(kinds.SCORE))
+        self._losses |= body.has_op({"Reshape"}) & forward.values.consumed & ~unscored & self._computed_shapes()
         self._feeds_loss = forward.values.producers(self._losses)
+        self._fetchable = model.derive(fetchable)
+
+    def _computed_shapes(self) -> Mask:
+        return self._flow.consumers(self._body.has_op(kinds.CONCAT))
 
     @cached_property
     def _results(self) -> Mask:
@@ -81,9 +100,9 @@ class _Ranking:
         computed = (
             self._network & forward.carries_values & ~body.has_op(kinds.NO_RESULT | {GHOST}) & ~forward.evidence.feeds
         )
-        computed &= ~self._flow.with_name(
-            lambda name: name.endswith(_BRANCH_MARKERS), computed & body.has_op({"Identity"})
-        )
+        # TensorFlow leaves a copy of each branch's predicate, whether or not the branch takes anything in.
+        predicates = self._flow.producers(body.has_op(kinds.SWITCH))[forward.evidence.first_input]
+        computed &= self._fetchable & ~self._losses & ~self._averaging & ~(predicates & body.has_op(kinds.IDENTITY))
         weights = self._values.downstream(forward.evidence.variables, body.has_op(kinds.READ))
         for results in (computed & forward.from_data & ~weights, computed & ~weights & ~body.has_op(kinds.CONSTANT)):
             if results.any():
@@ -91,12 +110,25 @@ class _Ranking:
         return computed & ~weights
 
     @cached_property
+    def _averaging(self) -> Mask:
+        """The arithmetic between a variable's old value and its new one, as for a moving average."""
+        evidence, values = self._forward.evidence, self._forward.values
+        writes, arithmetic = evidence.writes & self._forward.nodes, self._body.has_op(kinds.UPDATE_ARITHMETIC)
+        old = values.downstream(values.mask(evidence.subject[writes]), arithmetic | self._body.has_op(kinds.READ))
+        return old & values.upstream(writes, arithmetic) & ~values.producers(~arithmetic & ~writes)
+
+    @cached_property
     def _last(self) -> Mask:
         """The results that lead to no other, and are not there for a check or a moving average."""
-        carries = self._forward.carries_values
+        carries, body, values = self._forward.carries_values, self._body, self._forward.values
         going_on = self._values.upstream(self._values.producers(self._results) & carries, carries)
-        shown = self._flow.producers(self._watchers | ~carries & self._network)
-        return self._results & ~going_on & (self._feeds_loss | shown | self._forward.evidence.dead_ends)
+        shown = self._flow.producers(self._watchers | body.has_op(kinds.SHAPE_READ) & self._network)
+        assignments = body.has_op(kinds.ASSIGN) & self._forward.nodes
+        stored = values.producers(values.upstream(assignments, body.has_op(kinds.REARRANGE)))
+        unused = body.has_op(kinds.BATCH_NORM) & ~self._flow.mask(self._flow.sources[self._flow.ports == 0])
+        last = self._results & ~going_on
+        wanted = last & (self._feeds_loss | shown | stored | unused | self._forward.evidence.dead_ends)
+        return wanted if wanted.any() else last
 
     @cached_property
     def _scores_before_heads(self) -> Mask:
@@ -142,22 +174,30 @@ class _Ranking:
         if len(nodes) < 2:
             return nodes
         deepest = max(1, *(self._depths[node] for node in nodes))
-        left_over = self._left_over(nodes)
         scores = {}
         for node in nodes:
             depth = self._depths[node] / deepest
-            if node not in left_over or depth >= _LEAST_DEPTH_OF_LEFT_OVER:
-                scores[node] = _DEEPEST * depth + self._merit(node) + _LEFT_OVER * (node in left_over)
+            if not self._left_over[node] or depth >= _LEAST_DEPTH_OF_LEFT_OVER or self._is_named(node):
+                scores[node] = _DEEPEST * depth + self._merit(node)
         ranked = sorted(scores, key=lambda node: (scores[node], self._from_first_input[node]), reverse=True)
         return self._without_copies(ranked)[:MOST_LISTED]
 
-    def _left_over(self, nodes: list[int]) -> set[int]:
-        """The unused by-products of a layer that a clear output comes through, such as an RNN's other results."""
-        names, ops = self._body.names, self._body.ops
-        unnamed = {node for node in nodes if not has_own_name(names[node], ops[node])}
-        clear = self._flow.mask(nodes) & (~self._flow.mask(unnamed) | self._heads | self._feeds_loss | self._generated)
-        passed = scopes_around(self._body, self._values.upstream(clear)) - scopes_around(self._body, clear)
-        return {node for node in unnamed if not clear[node] and scope_of(names[node]) in passed}
+    def _is_named(self, node: int) -> bool:
+        return has_own_name(self._body.names[node], self._body.ops[node])
+
+    @cached_property
+    def _left_over(self) -> Mask:
+        """What only rearranges something from before the last layer, such as an RNN's other results."""
+        forward, body, known = self._forward, self._body, all_ops()
+        layers = forward.layers | (body.has_op(kinds.LAYER_CORE) & forward.from_data)
+        moving = {op for op in body.op_types if op in known and known[op].family in _MOVING_FAMILIES}
+        inner = self._values.upstream(self._values.producers(layers))
+        moved = self._values.downstream(inner, (body.has_op(moving | kinds.COPY) & ~layers) | ~self._fetchable)
+        # Whatever takes a later result too is not left over.
+        layered = self._values.downstream(layers, forward.carries_values)
+        later = self._values.downstream(layered & ~moved, forward.carries_values)
+        unlayered = ~layered & layers.any()
+        return ((moved & ~later) | unlayered) & ~self._feeds_loss & ~self._generated
 
     @cached_property
     def _heads(self) -> Mask:
@@ -165,16 +205,18 @@ class _Ranking:
         return self._values.downstream(heads, self._body.has_op(kinds.REARRANGE))
 
     def _merit(self, node: int) -> float:
-        name, op = self._body.names[node], self._body.ops[node]
+        name = self._body.names[node]
         merits = (
             (self._last[node], _LAST),
-            (self._feeds_loss[node] or (self._forward.trains and not self._flow.consumed[node]), _FEEDS_LOSS),
+            (self._feeds_loss[node], _FEEDS_LOSS),
+            (self._forward.trains and not self._flow.consumed[node], _NOT_FOR_TRAINING),
             (self._heads[node], _HEAD),
             (self._generated[node], _GENERATED),
             (self._held_back[node], _HELD_BACK),
-            (has_own_name(name, op), _OWN_NAME),
+            (self._is_named(node), _OWN_NAME),
             (_OUTPUT_WORDS.search(name.rpartition("/")[2].replace("_", " ")), _TELLING_NAME),
-            (op in kinds.EXIT, _LEFT_OVER),
+            (self._left_over[node], _LEFT_OVER),
+            (not (self._last[node] or self._feeds_loss[node] or self._generated[node]), _INTERMEDIATE),
         )
         return sum(weight for applies, weight in merits if applies)
 

@@ -1,5 +1,6 @@
 """Finds the losses, the metrics and the ops that train."""
 
+from graphwidget.analysis.endpoints.fetching import fetchable
 from graphwidget.analysis.endpoints.outputs import MOST_LISTED, has_own_name
 from graphwidget.analysis.endpoints.terminals import Output, OutputKind
 from graphwidget.analysis.flow import members
@@ -8,8 +9,6 @@ from graphwidget.analysis.roles.layers import forward_pass
 from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.model import Model
-
-"""A loop inside a loss also collects its state at each step, which nothing reads."""
 
 
 def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
@@ -35,6 +34,7 @@ def find_losses_and_metrics(model: Model) -> tuple[list[Output], list[Output]]:
         evidence.flow.among(~evidence.flow.mask(), data_only=True).consumed | ~evidence.flow.consumed | forward.scored
     )
     differentiated = values.downstream(evidence.flow.producers(evidence.gradients) & results, scoring)
+    # A loop inside a loss also collects its state at each step, which nothing reads.
     computed = last & ~body.has_op(kinds.LOOP_RECORD)
     if (computed & differentiated).any():
         last = computed
@@ -68,5 +68,5 @@ def find_train_ops(model: Model) -> list[Output]:
 def _outputs(model: Model, nodes: Mask, kind: OutputKind, reason: str) -> list[Output]:
     """Those that a person named come first."""
     body = model.body
-    ranked = sorted(members(nodes), key=lambda node: not has_own_name(body.names[node], body.ops[node]))
+    ranked = sorted(members(nodes & model.derive(fetchable)), key=lambda node: not has_own_name(body.names[node], body.ops[node]))
     return [Output(model, node, None if kind == "train op" else 0, reason, kind) for node in ranked[:MOST_LISTED]]

@@ -87,13 +87,10 @@ class RoleEvidence:
     def dead_ends(self) -> Mask:
         """Results that nothing uses, other than the spare outputs that TensorFlow wraps for a branch or loop."""
         unused = ~self.flow.consumed
-        names, first = self.body.names, self.first_input
+        first = self.first_input
         wraps = self.body.has_op({"Identity"}) & self.body.has_op(kinds.BRANCH | kinds.WHILE)[first]
         going_on = self.flow.mask(first[wraps & ~unused])
-        spare = (
-            node for node in members(wraps & unused & going_on[first]) if names[node].startswith(names[first[node]])
-        )
-        return unused & ~self.flow.mask(spare)
+        return unused & ~(wraps & going_on[first])
 
     @cached_property
     def signature_outputs(self) -> Mask:
@@ -144,11 +141,30 @@ class RoleEvidence:
         """The backward pass. Its customary scope counts only where some op bears it out."""
         certain = self.body.has_op(kinds.GRADIENT)
         hinted = self.flow.named(words.GRADIENT_NAME, ~self.variables & ~self.summaries)
+        if not hinted.any() and (certain.any() or self.applies.any()):
+            return certain | self._seeded()
         hinted &= ~self._accumulators(hinted)
         if (hinted & certain).any() or self.applies.any() or self.flow.named(words.DERIVATIVE_NAME, hinted).any():
             # A network that was built inside a scope of that name reads its variables there.
             return certain | (hinted & ~self._misnamed(hinted))
         return certain
+
+    def _seeded(self) -> Mask:
+        """The backward passes of a graph that lacks that scope.
+
+        TensorFlow writes each in one go. It starts by filling a scalar with 1, and ends before the optimizer's state.
+        """
+        body, found = self.body, self.flow.mask()
+        ends = np.append(np.flatnonzero(self.variables | self.applies | self.feeds), len(body))
+        for seed in filter(self._is_scalar_fill, body.nodes_with_op({"Fill"})):
+            written = self.flow.mask(np.arange(seed, ends[np.searchsorted(ends, seed)]))
+            following = members(self.flow.downstream(self.flow.mask([seed]), written))
+            found[seed : following[-1] + 1] = True
+        return found
+
+    def _is_scalar_fill(self, node: int) -> bool:
+        dims = self.body.node_def(self.first_input[node]).attr.get("value")
+        return dims is not None and [dim.size for dim in dims.tensor.tensor_shape.dim] == [0]
 
     def _accumulators(self, hinted: Mask) -> Mask:
         """The empty lists that the backward pass adds to a forward loop, to keep each iteration's values."""

@@ -14,7 +14,7 @@ from graphwidget.model.paths import BodyInstance, split_path
 from graphwidget.model.tensors import Shape, shape_text
 
 _MAX_SIZE = 2**63 - 1
-_SHARED_INDEXES = ("op_defs", "body", "functions", "variables")
+_SHARED_INDEXES = ("op_defs", "body", "functions", "variables", "provenance")
 
 
 def pin_shapes(model: Model, shapes: Mapping[str, Any]) -> Model:

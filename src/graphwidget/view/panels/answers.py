@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from graphwidget.analysis.endpoints import Input, Output, find_endpoints
+from graphwidget.analysis.endpoints.terminals import shareable_snippet
 from graphwidget.analysis.problems import Problem, structural_problems, variable_problems, weight_problems
 from graphwidget.analysis.problems.weights import weight_check_verdict
 from graphwidget.errors import unknown_name
@@ -46,6 +47,10 @@ class EndpointDetails(TypedDict):
     needs: list[str]
     snippet: str | None
     """None for an input."""
+
+
+class EndpointCode(TypedDict):
+    snippet: str | None
 
 
 class ProblemRow(TypedDict):
@@ -93,15 +98,26 @@ def endpoint_lists(view: View, query: Empty) -> EndpointLists:
 
 @request("endpoint", slow=True)
 def endpoint_details(view: View, query: EndpointQuery) -> EndpointDetails:
-    model = view.model
-    by_name = {each.name: each for each in _groups(model)[query["group"]]}
-    if (found := by_name.get(query["name"])) is None:
-        raise unknown_name("item", query["name"], f"the {query['group']} of {model.origin.label}", by_name)
+    model, found = view.model, _find(view.model, query)
     return {
         "type": "" if found.port is None else tensor_type(model, BodyInstance(model.body), found.node, found.port),
         "needs": found.needs if isinstance(found, Output) else [],
-        "snippet": found.snippet if isinstance(found, Output) else None,
+        "snippet": shareable_snippet(found) if isinstance(found, Output) else None,
     }
+
+
+@request("endpoint_code", slow=True)
+def endpoint_code(view: View, query: EndpointQuery) -> EndpointCode:
+    """Never recorded, since it may spell out the user's folders."""
+    found = _find(view.model, query)
+    return {"snippet": found.snippet if isinstance(found, Output) else None}
+
+
+def _find(model: Model, query: EndpointQuery) -> Input | Output:
+    by_name = {each.name: each for each in _groups(model)[query["group"]]}
+    if (found := by_name.get(query["name"])) is None:
+        raise unknown_name("item", query["name"], f"the {query['group']} of {model.origin.label}", by_name)
+    return found
 
 
 @request("problems", slow=True)

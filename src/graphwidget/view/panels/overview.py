@@ -102,7 +102,9 @@ def choose_graph(view: View, query: ChoiceQuery) -> Empty:
     origin = view.model.origin
     if origin.reopen is None or query["index"] not in range(len(origin.choices)):
         raise GraphError(f"{origin.label} has no graph number {query['index']}.")
-    view.host.show(origin.reopen(query["index"]), same_graph=False)
+    chosen = origin.reopen(query["index"])
+    chosen.provenance.record_choice(view.model.provenance, query["index"], chosen.origin.path)
+    view.host.show(chosen, same_graph=False)
     return {}
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from graphwidget.analysis.endpoints.graph_code import graph_code
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
 
@@ -13,6 +14,8 @@ _MOST_ELEMENTS = 100
 
 class PythonSource(TypedDict):
     graph: str
+    remark: str
+    """What the reader must do about `graph`, if anything."""
     feeds: str | None
     large_feeds: list[str]
     """The names of those that are left out."""
@@ -20,12 +23,13 @@ class PythonSource(TypedDict):
 
 @request("python_source")
 def python_source(view: View, query: Empty) -> PythonSource:
-    pins = dict(view.model.pinned_shapes)
+    graph = graph_code(view.model)
     feeds = view.host.feeds
     small = {name: value for name, value in feeds.items() if np.size(value) <= _MOST_ELEMENTS}
     entries = [f"{name!r}: {_literal(np.asarray(value, object).tolist())}" for name, value in small.items()]
     return {
-        "graph": f"graph.with_shapes({pins!r})" if pins else "graph",
+        "graph": graph.expression,
+        "remark": graph.remark,
         "feeds": f"{{{', '.join(entries)}}}" if entries else None,
         "large_feeds": [name for name in feeds if name not in small],
     }
