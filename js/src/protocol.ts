@@ -12,6 +12,7 @@ export interface Requests {
   drawn: { query: Empty; reply: StillWish };
   drop_feed: { query: FeedText; reply: Empty };
   endpoint: { query: EndpointQuery; reply: EndpointDetails };
+  endpoint_code: { query: EndpointQuery; reply: EndpointCode };
   endpoints: { query: Empty; reply: EndpointLists };
   explanations: { query: Empty; reply: FieldExplanations };
   feed_choices: { query: PlanQuery; reply: FeedChoices };
@@ -177,6 +178,10 @@ export interface Edge {
 }
 
 export type Empty = Record<string, never>;
+
+export interface EndpointCode {
+  snippet: string | null;
+}
 
 export interface EndpointDetails {
   type: string;
@@ -540,6 +545,7 @@ export interface ProblemRow {
 
 export interface PythonSource {
   graph: string;
+  remark: string;
   feeds: string | null;
   large_feeds: Array<string>;
 }

@@ -1,4 +1,4 @@
-"""How often the first output is a right one, with the nodes' names and without: `python -m tests.analysis.scorecard`."""
+"""How often the first output is a right one, with names and without: `python -m tests.analysis.scorecard`."""
 
 import json
 from pathlib import Path

@@ -206,7 +206,7 @@ def test_the_copied_view_recreates_every_trait(lab, show):
     }
     assert set(changed) == {name for name in Traits.__annotations__ if not name.startswith("_")}
     source = copied(lab, button(show(f"**{changed!r}").root, "Copy view as Python"))
-    lab.run(f"again = {source}")
+    lab.run(source.replace("gw.GraphWidget(", "again = gw.GraphWidget("))
     assert lab.value(f"{{name: getattr(again, name) for name in {list(changed)}}}") == changed
     plain = copied(lab, button(show("expanded=[]").root, "Copy view as Python"))
-    assert plain.split() == ["gw.GraphWidget(", "graph,", "expanded=[],", ")"]
+    assert re.fullmatch(r"import graphwidget as gw\s+gw.GraphWidget\(\s+gw.load\(.+\),\s+expanded=\[\],\s+\)", plain)

@@ -84,6 +84,11 @@ class Runner:
         self._local = Interpreter(self.model, self._seed, self._save_dir, self._custom, self._run_initializer)
         self._engine = engine_class(self.engine)(self._local, self._seed, self._target)
 
+    @property
+    def filled_queues(self) -> frozenset[int]:
+        """Those that a run has put something in."""
+        return self._filled_queues
+
     def _restart(self) -> None:
         self._engine.close()
         self._start()

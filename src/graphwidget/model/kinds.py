@@ -48,8 +48,8 @@ PYTHON_CALL = _ops("PyFunc PyFuncStateless EagerPyFunc")
 # Input pipelines.
 ENQUEUE = _ops("QueueEnqueue QueueEnqueueV2 QueueEnqueueMany QueueEnqueueManyV2")
 DEQUEUE = _ops("QueueDequeue QueueDequeueV2 QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2")
-TAKES_COUNT = (DEQUEUE - _ops("QueueDequeue QueueDequeueV2")) | _ops("TopKV2")
-"""Their second input is a single number."""
+TAKES_COUNT = DEQUEUE | _ops("TopK TopKV2")
+"""Their second input, if they have one, is a single number."""
 QUEUE_CLOSE = _ops("QueueClose QueueCloseV2")
 PIPELINE_READ = _ops("""
     DatasetToSingleElement IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard
@@ -66,10 +66,15 @@ INPUT = PLACEHOLDER | PIPELINE_END
 
 # Ops that read a string in some format.
 RECORD_PARSER = Pattern(r"^Parse(Single)?(Sequence)?Example")
-JPEG_READER = _ops("DecodeJpeg DecodeAndCropJpeg ExtractJpegShape")
-IMAGE_READER = JPEG_READER | _ops("DecodePng DecodeBmp DecodeGif DecodeImage")
+IMAGE_FORMAT = {
+    **dict.fromkeys(_ops("DecodePng DecodeJpeg DecodeImage"), "PNG"),
+    **dict.fromkeys(_ops("DecodeAndCropJpeg ExtractJpegShape"), "JPEG"),
+    "DecodeBmp": "BMP",
+    "DecodeGif": "GIF",
+}
+"""The shortest format that each reads."""
 RAW_READER = _ops("DecodeRaw DecodePaddedRaw")
-PARSER = IMAGE_READER | RAW_READER | _ops("DecodeWav DecodeCSV DecodeBase64 ParseTensor StringToNumber")
+PARSER = RAW_READER | _ops("DecodeWav DecodeCSV DecodeBase64 ParseTensor StringToNumber") | set(IMAGE_FORMAT)
 """Other than of records."""
 
 # Ops that compute nothing.
@@ -77,7 +82,6 @@ IDENTITY = _ops("Identity RefIdentity")
 PASS_THROUGH = IDENTITY | SWITCH | ENTER
 """They hand on their first input as it is, even a variable or a handle."""
 RESHAPE = _ops("Reshape Squeeze ExpandDims")
-CONCAT = _ops("Concat ConcatV2")
 REARRANGE = IDENTITY | RESHAPE | _ops("Cast Transpose")
 COPY = _ops("Cast Bitcast Dequantize CheckNumerics CheckNumericsV2 Select SelectV2")
 """They count as arithmetic, but their result gives their input's values away."""

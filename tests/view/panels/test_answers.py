@@ -20,7 +20,7 @@ def test_the_best_output_comes_with_its_needs_and_code(trained):
     assert (lists["inputs"], lists["losses"], lists["train_ops"]) == (["x:0"], ["loss:0"], ["Adam"])
     details = panels.ask("endpoint", group="outputs", name="layer/y:0")
     assert (details["type"], details["needs"]) == ("float32 [?, 3]", ["x:0"])
-    assert 'graph.run("layer/y:0"' in details["snippet"]
+    assert 'gw.load("model.meta").run("layer/y:0"' in details["snippet"]
 
 
 def test_problems_link_to_their_nodes_and_weights_are_checked_apart():

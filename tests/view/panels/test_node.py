@@ -119,7 +119,7 @@ def test_a_pinned_dimension_propagates_until_it_is_unpinned():
     panels.ask("pin", tensor="x:0", shape="(8, 4)")
     assert panels.same_graph
     assert panels.facts("split")["outputs"] == ["float32 [8, 2]"] * 2
-    assert panels.ask("python_source")["graph"] == "graph.with_shapes({'x:0': (8, 4)})"
+    assert panels.ask("python_source")["graph"].endswith(".with_shapes({'x:0': (8, 4)})")
     panels.ask("pin", tensor="x:0", shape=None)
     assert panels.facts("split")["outputs"] == ["float32 [?, 2]"] * 2
 

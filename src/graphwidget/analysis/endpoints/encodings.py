@@ -86,7 +86,7 @@ def _accepted_by(model: Model, parser: GraphElement, nesting: int) -> Encoded:
         return Encoded(b"1", "a number")
     shape = shape_of(model, parser.instance, parser.node, 0)
     taken = likely_shape(model, parser, None)
-    if op in kinds.IMAGE_READER:
+    if op in kinds.IMAGE_FORMAT:
         return _black_image(op, shape, taken)
     zeros = np.zeros(_count(taken or shape), numpy_dtype(dtypes[0] or "uint8"))
     if op in kinds.RAW_READER:
@@ -118,9 +118,7 @@ def _black_image(op: str, decoded: Shape, taken: Shape) -> Encoded:
         height = width = math.isqrt(_count(taken) // (channels or 3))
     size = width or _IMAGE_SIDE, height or _IMAGE_SIDE
     _count(size)
-    # But for these, each op reads a PNG, which is by far the shortest.
-    kind = {"DecodeBmp": "BMP", "DecodeGif": "GIF"}.get(op, "PNG")
-    kind = "JPEG" if op in kinds.JPEG_READER and op != "DecodeJpeg" else kind
+    kind = kinds.IMAGE_FORMAT[op]
     file = io.BytesIO()
     Image.new("L" if channels == 1 else "RGB", size).save(file, kind, optimize=True)
     return Encoded(file.getvalue(), f"a black {kind} image")
@@ -134,7 +132,9 @@ def _record(model: Model, parser: GraphElement, nesting: int) -> Encoded:
         feature = record.feature_lists.feature_list[key].feature.add() if is_step else record.context.feature[key]
         dtype, count = parser.instance.body.output_dtypes(parser.node)[port], _count(shape)
         if dtype == "string":
-            feature.bytes_list.value.extend([example_string(model, parser._replace(port=port), nesting).content] * count)
+            feature.bytes_list.value.extend(
+                [example_string(model, parser._replace(port=port), nesting).content] * count
+            )
         elif dtype == "int64":
             feature.int64_list.value.extend([1] * count)
         else:

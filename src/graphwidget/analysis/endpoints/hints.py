@@ -33,7 +33,9 @@ def _shape_taken_by(model: Model, user: GraphElement) -> Shape:
     instance, body, op = user.instance, user.instance.body, user.op
     inputs = body.edges.data_inputs(user.node)
     if op in kinds.RECORD_PARSER:
-        return None if "Single" in op else (None,)
+        # Where it is to take one record, TensorFlow makes it wait for a check of the rank.
+        is_checked = bool(inputs and body.edges.control_inputs(inputs[0][0]))
+        return None if "Single" in op or is_checked else (None,)
     if len(inputs) < 2:
         return None
     if op == "Reshape":

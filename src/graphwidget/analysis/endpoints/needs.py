@@ -27,9 +27,9 @@ def is_handle(model: Model, tensor: Endpoint) -> bool:
     return model.body.output_dtypes(tensor[0])[tensor[1] :][:1] in (["resource"], ["variant"])
 
 
-def stand_ins(model: Model) -> list[Endpoint]:
+def stand_ins(model: Model, filled_queues: Collection[int] = ()) -> list[Endpoint]:
     """What is fed although it is an op's result: a dequeue, and what is read through a handle that the file lacks."""
-    return model.derive(_stand_ins)
+    return [each for each in model.derive(_stand_ins) if resource_of(model.body, each[0]) not in filled_queues]
 
 
 def fed_tensors(model: Model) -> list[Endpoint]:

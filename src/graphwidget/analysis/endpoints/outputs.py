@@ -1,7 +1,6 @@
 """Finds the tensors that a graph was built to compute, and ranks them."""
 
 import re
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -22,8 +21,6 @@ from graphwidget.ops.registry import all_ops
 
 MOST_LISTED = 20
 """Of each kind, beyond what signatures name."""
-_MOST_COPIES = 4
-"""More candidates than this that differ only in their numbering are one network built again and again."""
 _PRODUCT_DEPTH = 10
 """A matrix product or convolution makes a network as much deeper as this many other ops."""
 
@@ -37,7 +34,7 @@ _NOT_FOR_TRAINING = 2.0
 _HEAD = 1.0
 _OWN_NAME = 0.5
 _TELLING_NAME = 0.5
-_GENERATED = 4.0
+_GENERATED = 6.0
 _HELD_BACK = -1.5
 _LEFT_OVER = -2.5
 _LEAST_DEPTH_OF_LEFT_OVER = 0.9
@@ -84,14 +81,15 @@ class _Ranking:
         self.activations = self._values.downstream(forward.layers, forward.carries_values)
         self._watchers = has_role(model, body, "summary", "input")
         self._losses = has_role(model, body, "loss") & forward.carries_values
-        # A loss op takes a matrix, so TensorFlow puts a Reshape of its own before it.
-        unscored = forward.values.producers(~body.has_op(kinds.SCORE))
-        self._losses |= body.has_op({"Reshape"}) & forward.values.consumed & ~unscored & self._computed_shapes()
+        self._losses |= self._flattening_for_loss()
         self._feeds_loss = forward.values.producers(self._losses)
         self._fetchable = model.derive(fetchable)
 
-    def _computed_shapes(self) -> Mask:
-        return self._flow.consumers(self._body.has_op(kinds.CONCAT))
+    def _flattening_for_loss(self) -> Mask:
+        """A loss op takes a matrix, so TensorFlow puts a Reshape before it, to a shape that it works out."""
+        body, values = self._body, self._forward.values
+        only_scored = values.consumed & ~values.producers(~body.has_op(kinds.SCORE))
+        return body.has_op({"Reshape"}) & only_scored & ~values.consumers(body.has_op(kinds.CONSTANT))
 
     @cached_property
     def _results(self) -> Mask:
@@ -115,7 +113,8 @@ class _Ranking:
         evidence, values = self._forward.evidence, self._forward.values
         writes, arithmetic = evidence.writes & self._forward.nodes, self._body.has_op(kinds.UPDATE_ARITHMETIC)
         old = values.downstream(values.mask(evidence.subject[writes]), arithmetic | self._body.has_op(kinds.READ))
-        return old & values.upstream(writes, arithmetic) & ~values.producers(~arithmetic & ~writes)
+        rules = values.upstream(old & values.upstream(writes, arithmetic), arithmetic) & arithmetic
+        return rules & ~values.upstream(values.producers(~rules & ~writes) & rules, rules)
 
     @cached_property
     def _last(self) -> Mask:
@@ -125,9 +124,8 @@ class _Ranking:
         shown = self._flow.producers(self._watchers | body.has_op(kinds.SHAPE_READ) & self._network)
         assignments = body.has_op(kinds.ASSIGN) & self._forward.nodes
         stored = values.producers(values.upstream(assignments, body.has_op(kinds.REARRANGE)))
-        unused = body.has_op(kinds.BATCH_NORM) & ~self._flow.mask(self._flow.sources[self._flow.ports == 0])
         last = self._results & ~going_on
-        wanted = last & (self._feeds_loss | shown | stored | unused | self._forward.evidence.dead_ends)
+        wanted = last & (self._feeds_loss | shown | stored | self._forward.evidence.dead_ends)
         return wanted if wanted.any() else last
 
     @cached_property
@@ -149,6 +147,15 @@ class _Ranking:
             return values.mask()
         differentiated = self._losses & ~values.upstream(stops)
         return values.upstream(stops) & ~values.upstream(differentiated, ~stops & self._forward.carries_values)
+
+    @cached_property
+    def _trained(self) -> Mask:
+        """What comes from weights that an optimizer changes or, in a graph for evaluation, that a loss judges."""
+        evidence = self._forward.evidence
+        if not self._forward.trains:
+            return self.activations & self._losses.any()
+        steps = (evidence.applies | evidence.writes) & evidence.training
+        return self._values.downstream(self._values.mask(evidence.subject[steps]))
 
     @cached_property
     def _from_first_input(self) -> Mask:
@@ -180,7 +187,7 @@ class _Ranking:
             if not self._left_over[node] or depth >= _LEAST_DEPTH_OF_LEFT_OVER or self._is_named(node):
                 scores[node] = _DEEPEST * depth + self._merit(node)
         ranked = sorted(scores, key=lambda node: (scores[node], self._from_first_input[node]), reverse=True)
-        return self._without_copies(ranked)[:MOST_LISTED]
+        return ranked[:MOST_LISTED]
 
     def _is_named(self, node: int) -> bool:
         return has_own_name(self._body.names[node], self._body.ops[node])
@@ -209,7 +216,7 @@ class _Ranking:
         merits = (
             (self._last[node], _LAST),
             (self._feeds_loss[node], _FEEDS_LOSS),
-            (self._forward.trains and not self._flow.consumed[node], _NOT_FOR_TRAINING),
+            (self._trained[node] and not self._flow.consumed[node], _NOT_FOR_TRAINING),
             (self._heads[node], _HEAD),
             (self._generated[node], _GENERATED),
             (self._held_back[node], _HELD_BACK),
@@ -219,16 +226,6 @@ class _Ranking:
             (not (self._last[node] or self._feeds_loss[node] or self._generated[node]), _INTERMEDIATE),
         )
         return sum(weight for applies, weight in merits if applies)
-
-    def _without_copies(self, nodes: list[int]) -> list[int]:
-        def pattern(node: int) -> tuple[str, int]:
-            name = self._body.names[node]
-            scope, _, own = name.rpartition("/")
-            return f"{_NUMBERING.sub('', scope)}/{own}", self._depths[node]
-
-        counts = Counter(map(pattern, nodes))
-        first = {pattern(node): node for node in reversed(nodes)}
-        return [node for node in nodes if counts[pattern(node)] <= _MOST_COPIES or first[pattern(node)] == node]
 
     def ports(self, node: int) -> list[int]:
         count = len(self._body.output_dtypes(node))

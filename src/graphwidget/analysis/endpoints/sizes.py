@@ -93,12 +93,12 @@ class _Search:
         batches = [shape[0] for shape in self._open.values() if shape and len(shape) > 1 and shape[0]]
         batch = batches[0] if batches else 1
         best = self._try({tensor: _filled(shape, batch) for tensor, shape in self._open.items()})
-        while best.refuser is not None and self._budget > 0:
+        while (refuser := best.refuser) is not None and self._budget > 0:
             trials = (self._try({**best.choice, **change}) for change in self._changes(best) if self._budget > 0)
             if better := next((trial for trial in trials if trial.accepted > best.accepted), None):
                 best = better
             else:
-                self._refused_anyway.add(best.refuser)
+                self._refused_anyway.add(refuser)
                 best = self._try(best.choice)
         return best
 
@@ -131,7 +131,8 @@ class _Search:
         shapeless = [tensor for tensor in involved if self._open[tensor] is None]
         for tensor in sorted(shapeless, key=lambda tensor: tensor not in self._labels):
             like_results = [*results, *(sizes[:-1] for sizes in results)] if tensor in self._labels else []
-            yield from ({tensor: sizes} for sizes in (*like_results, *usual))
+            like_operands = [(size,) * rank for size in trial.numbers for rank in (1, 2)]
+            yield from ({tensor: sizes} for sizes in (*like_results, *usual, *like_operands))
         axes = [
             (tensor, axis)
             for tensor, sizes in involved.items()

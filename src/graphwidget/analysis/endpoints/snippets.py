@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from graphwidget.analysis.endpoints.examples import Example, example_for
 from graphwidget.analysis.endpoints.graph_code import graph_code, string_literal
-from graphwidget.analysis.endpoints.needs import is_handle
+from graphwidget.analysis.endpoints.needs import is_handle, needed_feeds
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
+from graphwidget.model.body import split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
@@ -21,15 +22,17 @@ _LONG_RUN = re.compile(rb"(\0{40,})")
 _MOST_OPS_NAMED = 4
 
 
-def write_snippet(
-    model: Model, fetch: str, feeds: Sequence[Endpoint], running: Collection[int], *, shareable: bool = False
-) -> str:
-    """`running` are the nodes that the fetch needs, given the feeds."""
+def write_snippet(model: Model, node: int, port: int | None, needs: Sequence[str], *, shareable: bool = False) -> str:
+    """`shareable` leaves out the user's folders."""
+    body = model.body
+    fetch = body.names[node] if port is None else body.tensor_name((node, port))
+    offered = [(body.index[name], each or 0) for name, each in map(split_port, needs)]
+    feeds, running = needed_feeds(model, node, port, offered)
     graph, instance = graph_code(model, shareable=shareable), BodyInstance(model.body)
     values = {
-        string_literal(model.body.tensor_name(feed)): example_for(model, GraphElement(instance, *feed))
+        string_literal(body.tensor_name(feed)): example_for(model, GraphElement(instance, *feed))
         for feed in feeds
-        if not is_handle(model, feed)
+        if feed[1] < len(body.output_dtypes(feed[0])) and not is_handle(model, feed)
     }
     entries = "".join(
         f"    {name}: {_spelled(each)},{each.remark and f'  # {each.remark}'}\n" for name, each in values.items()

@@ -57,20 +57,15 @@ class Output(Terminal):
     _signature_inputs: tuple[Endpoint, ...] = field(default=())
 
     @cached_property
-    def _feeds_and_nodes(self) -> tuple[list[Endpoint], set[int]]:
-        return needed_feeds(self._model, self.node, self.port, self._signature_inputs)
+    def _feeds(self) -> list[Endpoint]:
+        return needed_feeds(self._model, self.node, self.port, self._signature_inputs)[0]
 
     @property
     def needs(self) -> list[str]:
         """The tensors that must be fed to compute it."""
-        return [self._model.body.tensor_name(feed) for feed in self._feeds_and_nodes[0]]
+        return [self._model.body.tensor_name(feed) for feed in self._feeds]
 
     @property
     def snippet(self) -> str:
         """Python that opens the graph again and runs this, with made-up feeds."""
-        return write_snippet(self._model, self.name, *self._feeds_and_nodes)
-
-
-def shareable_snippet(output: Output) -> str:
-    """The snippet, with no folder in it that is outside the working directory and was not typed as a relative path."""
-    return write_snippet(output._model, output.name, *output._feeds_and_nodes, shareable=True)
+        return write_snippet(self._model, self.node, self.port, self.needs)

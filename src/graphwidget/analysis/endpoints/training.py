@@ -68,5 +68,7 @@ def find_train_ops(model: Model) -> list[Output]:
 def _outputs(model: Model, nodes: Mask, kind: OutputKind, reason: str) -> list[Output]:
     """Those that a person named come first."""
     body = model.body
-    ranked = sorted(members(nodes & model.derive(fetchable)), key=lambda node: not has_own_name(body.names[node], body.ops[node]))
+    ranked = sorted(
+        members(nodes & model.derive(fetchable)), key=lambda node: not has_own_name(body.names[node], body.ops[node])
+    )
     return [Output(model, node, None if kind == "train op" else 0, reason, kind) for node in ranked[:MOST_LISTED]]

@@ -86,7 +86,9 @@ class RoleEvidence:
     @cached_property
     def dead_ends(self) -> Mask:
         """Results that nothing uses, other than the spare outputs that TensorFlow wraps for a branch or loop."""
-        unused = ~self.flow.consumed
+        flow = self.flow
+        # A batch norm's statistics are by-products, which go on to its moving averages.
+        unused = ~flow.consumed | (self.body.has_op(kinds.BATCH_NORM) & ~flow.mask(flow.sources[flow.ports <= 0]))
         first = self.first_input
         wraps = self.body.has_op({"Identity"}) & self.body.has_op(kinds.BRANCH | kinds.WHILE)[first]
         going_on = self.flow.mask(first[wraps & ~unused])

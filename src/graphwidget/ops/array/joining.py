@@ -72,6 +72,8 @@ def pack(values: list[Array], *, axis: int) -> Array:
 
 
 def _unpacked(site: Site) -> list[Known]:
+    if site.dims(0)[site.attrs["axis"]] not in (None, site.output_count):
+        raise ValueError("the axis does not have one position for each output")
     shape = replaced(site.dims(0), site.attrs["axis"])
     return [tracked(shape, site.inputs, lambda items, at=at: items[at]) for at in range(site.output_count)]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from graphwidget.analysis.endpoints import Input, Output, find_endpoints
-from graphwidget.analysis.endpoints.terminals import shareable_snippet
+from graphwidget.analysis.endpoints.snippets import write_snippet
 from graphwidget.analysis.problems import Problem, structural_problems, variable_problems, weight_problems
 from graphwidget.analysis.problems.weights import weight_check_verdict
 from graphwidget.errors import unknown_name
@@ -99,11 +99,11 @@ def endpoint_lists(view: View, query: Empty) -> EndpointLists:
 @request("endpoint", slow=True)
 def endpoint_details(view: View, query: EndpointQuery) -> EndpointDetails:
     model, found = view.model, _find(view.model, query)
-    return {
-        "type": "" if found.port is None else tensor_type(model, BodyInstance(model.body), found.node, found.port),
-        "needs": found.needs if isinstance(found, Output) else [],
-        "snippet": shareable_snippet(found) if isinstance(found, Output) else None,
-    }
+    text = "" if found.port is None else tensor_type(model, BodyInstance(model.body), found.node, found.port)
+    if not isinstance(found, Output):
+        return {"type": text, "needs": [], "snippet": None}
+    snippet = write_snippet(model, found.node, found.port, found.needs, shareable=True)
+    return {"type": text, "needs": found.needs, "snippet": snippet}
 
 
 @request("endpoint_code", slow=True)

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.analysis.endpoints.examples import example_for
+from graphwidget.analysis.endpoints.hints import likely_shape
 from graphwidget.analysis.pixel_scale import reason_for_bytes
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.errors import GraphError, near_names
@@ -21,7 +23,7 @@ from graphwidget.model.tensors import Shape
 from graphwidget.runtime.feeds import convert, declared_shape, fed_dtype
 from graphwidget.runtime.pruning import GraphElement
 from graphwidget.view.running.literals import parse_literal
-from graphwidget.view.running.starting_values import likely_shape, likely_sizes, starting_text
+from graphwidget.view.running.starting_values import EXAMPLE, starting_text
 from graphwidget.view.running.uploads import UPLOADED, Uploads, read_npy, read_recipe
 
 FROM_PYTHON = "widget.feeds"
@@ -63,7 +65,8 @@ class Field:
             None if element.op == "VarHandleOp" else shape_of(model, element.instance, element.node, element.port or 0)
         )
         self.shape: Shape = self._declared if inferred is None else inferred
-        self._sizes = likely_sizes(model, element, self.shape)
+        self._example = example_for(model, element)
+        self._sizes = self._example.sizes
 
     def starting_text(self, presets: Mapping[str, Any]) -> str:
         if self.name in presets:
@@ -71,7 +74,7 @@ class Field:
                 return spell(self.fit(presets[self.name]))
             except (ValueError, GraphError):
                 return spell(presets[self.name])  # a run says why it does not fit
-        return starting_text(self.element, self.dtype or "float32", self._sizes)
+        return starting_text(self._example)
 
     def read(self, text: str, sources: Sources) -> Reading:
         """Raises ValueError with the reason if it does not fit."""
@@ -89,6 +92,8 @@ class Field:
             return Reading(sources.presets[self.name], "set in Python")
         if text.startswith(UPLOADED) and not text.startswith("file:/"):  # that is a URL, for a string
             return self._read_upload(text, sources.uploads.content(text))
+        if text == EXAMPLE and self.dtype == "string" and math.prod(self._sizes) <= MOST_GENERATED_ELEMENTS:
+            return Reading(np.tile(np.array(self._example.item, object), self._sizes), self._example.remark)
         if self.dtype != "string" and (generator := _GENERATOR.fullmatch(text)):
             return Reading(self._generate(generator[1], generator[2]))
         name, rest = used.groups() if (used := _USE_OF_VARIABLE.fullmatch(text)) else ("", "")

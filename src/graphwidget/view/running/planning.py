@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphwidget.analysis.endpoints import find_endpoints
+from graphwidget.analysis.endpoints.needs import stand_ins
 from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Mask
@@ -75,6 +76,7 @@ def make_plan(view: View, path: str, fed: Collection[str], also: str | None = No
     runner, fetch = view.host.runner, fetch_of(view, path)
     fetches = [fetch, *([also] if also else [])]
     instance, node, _ = find_node(view.model, fetch)
+    fed = [*fed, *map(view.model.body.tensor_name, stand_ins(view.model, runner.filled_queues))]
     # Feeding the very tensor that is asked for would only echo it.
     offered = [name for name in dict.fromkeys(fed) if name != fetch or instance.body.ops[node] in _PLACEHOLDER_OPS]
     requirements = runner.requirements(fetches, offered)
