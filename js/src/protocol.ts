@@ -114,6 +114,7 @@ export interface CollectionList {
 
 export interface CollectionPage {
   items: Array<Branch>;
+  message_types: Array<string>;
 }
 
 export interface CollectionQuery {

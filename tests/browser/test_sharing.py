@@ -50,11 +50,11 @@ def test_an_export_is_explorable_and_asks_for_no_other_file(page, tmp_path):
 
 
 def test_an_export_keeps_the_traits_and_steps_through_the_last_run(page, tmp_path):
-    source = gw.GraphWidget(MODELS / "families/loop.pb", feeds={"start": 1, "limit": 5}, height=640, fold=False)
+    source = gw.GraphWidget(MODELS / "families/loop.pb", feeds={"start": 1, "limit": 5}, fold=False)
     run(source, "result")
     source.selected, source.tab, source.notes = "result", "run", {"start": "begins here"}
     widget = opened(page, source.to_html(tmp_path / "loop.html"))
-    assert widget.root.bounding_box()["height"] == 640
+    assert widget.root.bounding_box()["height"] == page.viewport_size["height"]
     expect(widget.root).to_contain_text("begins here")
     expect(widget.panel).to_contain_text("Running needs a kernel")
     assert f"{source.results['result:0']:g}" in shown_value(widget).split()
@@ -82,8 +82,15 @@ def test_what_needs_a_kernel_says_so_and_the_picture_stays_usable(page, tmp_path
     expect(notices).to_contain_text("Tracing needs a running kernel")
     expect(notices).not_to_contain_text("Showing what is upstream")
     widget.find("hidden/weights")
-    expect(widget.panel).to_contain_text("This value is not in the saved copy")
+    expect(widget.panel).to_contain_text("weights=True")
     widget.toggle("output")
+
+
+def test_a_list_that_goes_on_in_the_kernel_says_so_and_stays(page, tmp_path):
+    graph = sketch(["x Placeholder", *(f"n{number} Neg x" for number in range(200))])
+    widget = opened(page, gw.GraphWidget(graph, selected="x").to_html(tmp_path / "graph.html"))
+    widget.panel.get_by_text("more, with a running kernel").click()
+    expect(widget.panel).to_contain_text("n0")
 
 
 def test_names_and_notes_stay_text_in_an_export(page, tmp_path):

@@ -92,6 +92,12 @@ def test_a_graph_shows_with_its_summary_and_its_static_picture(kernel, code):
     assert "image/png" in update["data"]
 
 
+def test_a_widget_in_a_box_has_a_summary_too(kernel):
+    kernel.execute(f"boxed = gw.GraphWidget({str(REGRESSION)!r})")
+    assert "Placeholders" in str(kernel.execute("ipywidgets.VBox([ipywidgets.HBox([boxed])])"))
+    assert "Placeholders" not in str(kernel.execute("ipywidgets.VBox([])"))
+
+
 def test_a_widget_runs_and_its_training_ends_when_its_cell_is_run_again(kernel):
     kernel.show(f"w = %graph {REGRESSION}\nw", "training")
     run = {"fed": [], "texts": {}, "plot": None, "repeats": False}

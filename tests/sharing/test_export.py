@@ -1,7 +1,9 @@
 """`to_html` and `graphwidget export`: the file, and what stays out of it."""
 
+import hashlib
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -9,8 +11,9 @@ from click.testing import CliRunner
 
 import graphwidget as gw
 from graphwidget.cli import main
-from graphwidget.widget.page import MOST_EXPORTED_NODES
-from tests.sharing.saved import REGRESSION, outcomes, page_traits, run, unpacked
+from graphwidget.widget.page import MOST_EXPORTED_NODES, page_html
+from tests.data import ROOT
+from tests.sharing.saved import CLASSIFIER, REGRESSION, outcomes, page_traits, run, unpacked
 from tests.sketch import sketch
 
 SECRET = re.compile(r"7\.31[2-4]")
@@ -116,3 +119,26 @@ def test_the_command_line_exports_with_and_without_weights(secrets, tmp_path):
     assert not SECRET.search(everything_in(path))
     assert CliRunner().invoke(main, [*command, "--overwrite", "--weights"]).exit_code == 0
     assert SECRET.search(everything_in(path))
+
+
+def test_the_page_of_another_model_of_the_same_name_is_kept(tmp_path):
+    page = gw.GraphWidget(REGRESSION).to_html(tmp_path / "graph.html")
+    twin = shutil.copytree(REGRESSION.parent, tmp_path / "twin") / REGRESSION.name
+    for other in (CLASSIFIER, twin):
+        with pytest.raises(gw.GraphError, match="already exists"):
+            gw.GraphWidget(other).to_html(page)
+    page = gw.GraphWidget(sketch("x Placeholder")).to_html(tmp_path / "memory.html")
+    gw.GraphWidget(sketch("x Placeholder")).to_html(page)
+    with pytest.raises(gw.GraphError, match="already exists"):
+        gw.GraphWidget(sketch("y Placeholder")).to_html(page)
+
+
+def test_a_page_of_the_first_release_is_replaced_by_its_own_model_only(tmp_path):
+    traits = json.loads((ROOT / "tests/sharing/state_version_1.json").read_text())
+    traits["_start"]["node_count"] = len(gw.load(REGRESSION).nodes)  # the example has grown since
+    content = page_html(traits).encode()
+    digest = hashlib.sha256(b'"model.ckpt.meta"' + content).hexdigest()
+    (page := tmp_path / "graph.html").write_bytes(f"<!-- graphwidget {digest} -->\n".encode() + content)
+    with pytest.raises(gw.GraphError, match="already exists"):
+        gw.GraphWidget(CLASSIFIER).to_html(page)
+    assert gw.GraphWidget(REGRESSION).to_html(page) == page

@@ -143,6 +143,12 @@ def test_a_billion_call_sites_are_recorded_up_to_a_limit(recursive, tmp_path):
     assert len(paths) <= len(once) + MOST_REPEATED_NODES
 
 
+def test_calls_nested_past_the_limit_add_nothing_to_a_snapshot():
+    shallow, deep = (covered_instances(calling_graph(depth, 1)._model) for depth in (40, 400))
+    assert [each.prefix for each in deep] == [each.prefix for each in shallow]
+    assert max(each.prefix.count(":") for each in deep) == 32
+
+
 def test_a_diff_keeps_its_colours(tmp_path):
     from graphwidget.widget import diff_widget
 

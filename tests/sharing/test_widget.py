@@ -108,6 +108,12 @@ def test_a_notebook_with_ten_small_graphs_and_their_state_is_under_4_mb():
     assert [picture["options"]["fold"] for picture in parts[-1][2]["pictures"]] == [False]
 
 
+def test_a_widget_in_a_box_has_a_summary_in_each_cell_that_shows_it():
+    make = f"import graphwidget as gw, ipywidgets as ui\nw = gw.GraphWidget({str(REGRESSION)!r})"
+    cells = [f"{make}\ndisplay(ui.Tab([w]))", "box = ui.VBox([ui.HBox([w])])", "box", "ui.VBox([ui.Label()])"]
+    assert [str(cell.outputs).count("<b>model.ckpt.meta") for cell in executed(*cells).cells] == [1, 0, 1, 0]
+
+
 def test_saved_state_holds_5000_nodes_and_says_when_a_graph_is_past_the_limit(tmp_path):
     for name, count in (("within", 5000), ("past", MOST_SAVED_NODES + 1)):
         lines = [f"s{node % 50}/n{node} NoOp" for node in range(count)]

@@ -7,14 +7,16 @@ import { NeedsKernel, type Query, type Reply, type RequestName, type Source } fr
 /** A kernel that is free answers well within this. */
 const PATIENCE_MS = 200;
 
+const WITHHELD = "The weights are left out of this copy. `to_html(path, weights=True)` includes them.";
 const EXPLANATIONS: Partial<Record<RequestName, string>> = {
   run_plan: "Running needs a kernel.",
   start_run: "Running needs a kernel.",
   trace: "Tracing needs a running kernel.",
   colours: "This colouring needs a running kernel.",
-  value: "This value is not in the saved copy, so it needs a running kernel.",
+  value: "This part of the value is not in the saved copy, so it needs a running kernel.",
   run_value: "This value is not in the saved copy, so it needs a running kernel.",
   run_steps: "The steps from here on are not in the saved copy, so they need a running kernel.",
+  weight_problems: WITHHELD,
   scope: "This scope is not in the saved copy, so it needs a running kernel.",
 };
 
@@ -81,7 +83,8 @@ export class CombinedSource implements Source {
     const recording = await this.snapshot.open();
     const outcome = recording.outcome(name, query);
     if (outcome) return outcome;
-    if (!recording.isEmpty) throw new NeedsKernel(EXPLANATIONS[name]);
+    const isWeight = name === "value" && "slice" in query && query.slice === null;
+    if (!recording.isEmpty) throw new NeedsKernel(isWeight ? WITHHELD : EXPLANATIONS[name]);
     const reason = this.traits._too_large.peek() ? "is too large to be saved with the notebook" : "has no saved copy";
     throw new NeedsKernel(`This needs a running kernel, because the graph ${reason}.`);
   }

@@ -16,6 +16,10 @@ from graphwidget.widget.kernel import current_shell
 _MOST_LISTED = 8
 _MOST_CHARACTERS = 80
 _MOST_PIXELS = 4_000_000
+_WHY_STATIC = (
+    "This is a picture. To explore the graph, open the notebook in Jupyter with a kernel, "
+    "which JupyterLab needs even to show a saved widget."
+)
 _COLOURS = 64
 """The picture is stored twice in the notebook, and a palette makes it about a quarter of the size."""
 
@@ -74,7 +78,10 @@ class StaticFallback:
         self.is_displayed = False
         self._data = {"text/plain": "", "text/html": f'<div class="{self.css_class}"></div>'}
 
-    def display(self) -> None:
+    def display(self, stand_in: dict[str, str] | None = None) -> None:
+        """`stand_in` is a summary, for a cell whose own output has none."""
+        if stand_in and "image/png" not in self._data:
+            self._data = {**stand_in, "text/html": f'<div class="{self.css_class}">{stand_in["text/html"]}</div>'}
         self.is_displayed = True
         self._publish()
 
@@ -85,7 +92,7 @@ class StaticFallback:
         # A PDF takes the PNG, and a web page the HTML.
         self._data = {
             "text/plain": f"<Picture of {caption}>",
-            "text/html": f'<div class="{self.css_class}">{image}</div>',
+            "text/html": f'<div class="{self.css_class}">{image}<p><small>{_WHY_STATIC}</small></p></div>',
             "image/png": encoded,
         }
 

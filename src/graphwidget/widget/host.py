@@ -22,7 +22,8 @@ from graphwidget.view.settings import Packed, Start
 from graphwidget.view.snapshot.names import node_total
 from graphwidget.view.snapshot.updater import MOST_SAVED_NODES, SnapshotUpdater, Subject
 from graphwidget.view.view import View
-from graphwidget.widget.fallback import StaticFallback, headline
+from graphwidget.widget.containers import ContainerWatch
+from graphwidget.widget.fallback import StaticFallback, headline, summary
 from graphwidget.widget.kernel import current_audience, current_cell, current_shell
 from graphwidget.widget.unofficial import send_trait
 
@@ -48,21 +49,16 @@ class WidgetHost:
         self._cell = current_cell()
         self._dispatcher = Dispatcher(lambda message: widget.send(message))
         self._snapshot = SnapshotUpdater(self.scheduler, self._send_snapshot)
-        self._listeners: dict[str, Callable[..., None]] = {}
-        if self._cell:
-            self._listeners["pre_run_cell"] = self._notice_rerun
-        if self._audience == "notebook":
-            self._listeners["post_run_cell"] = self._notice_session_use
-        if self._audience == "batch":
-            self._listeners["post_execute"] = self._record_snapshot
+        self._listeners: list[tuple[str, Callable[..., None]]] = []
+        self._containers: ContainerWatch | None = None
 
     def open(self) -> None:
         """Starts all that needs the widget's comm."""
         self._widget.on_msg(self._receive)
         self._widget.observe(self._announce_feeds, "feeds")
         self._widget.observe(self._follow_view, ["roles", "aside", "fold", "color_by", "_start"])
-        for event, listener in self._listeners.items():
-            current_shell().events.register(event, listener)
+        if self._audience in ("notebook", "batch"):
+            self._follow_cells()
         self._refresh_snapshot(_FIRST_PICTURE_SECONDS)
 
     def close(self) -> None:
@@ -70,8 +66,26 @@ class WidgetHost:
         self.view.close()
         self._widget.on_msg(self._receive, remove=True)
         self._widget.unobserve_all()
-        for event, listener in self._listeners.items():
+        for event, listener in self._listeners:
             current_shell().events.unregister(event, listener)
+        if self._containers:
+            self._containers.close()
+
+    def _follow_cells(self) -> None:
+        shell = current_shell()
+        watch = self._containers = ContainerWatch(shell, self._widget, self._show_fallback)
+        watch.before_cell()
+        self._listeners = [
+            ("pre_run_cell", watch.before_cell),
+            ("pre_run_cell", self._notice_rerun),
+            ("post_run_cell", watch.after_cell),
+            ("post_run_cell", self._record_snapshot if self._audience == "batch" else self._notice_session_use),
+        ]
+        for event, listener in self._listeners:
+            shell.events.register(event, listener)
+
+    def _show_fallback(self) -> None:
+        self.fallback.display(summary(self.view.model))
 
     @property
     def session(self) -> Session:
@@ -161,7 +175,7 @@ class WidgetHost:
 
     def _notice_rerun(self, _info: object = None) -> None:
         """The cell that made this widget is about to make another, and nobody could cancel this one's run."""
-        if current_cell() == self._cell:
+        if self._cell and current_cell() == self._cell:
             self.view.part(RunController).cancel()
 
     def _notice_session_use(self, _result: object = None) -> None:
@@ -177,7 +191,7 @@ class WidgetHost:
         if self._audience in ("notebook", "app") and node_total(self.view.model) <= MOST_SAVED_NODES:
             self._snapshot.record_soon(self.subject, seconds)
 
-    def _record_snapshot(self) -> None:
+    def _record_snapshot(self, _result: object = None) -> None:
         if node_total(self.view.model) <= MOST_SAVED_NODES:
             self._snapshot.record_now(self.subject)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.atomic import atomic_file
+from graphwidget.model.model import Model
 from graphwidget.scheduler import finish
 from graphwidget.view.settings import Packed
 from graphwidget.view.snapshot.last_run import ended_job
@@ -36,9 +37,9 @@ def write_page(path: Any, subject: Subject, traits: Mapping[str, Any], *, weight
         )
     if os.path.isdir(target):
         raise GraphError(f"{target} is a folder. Name a file, such as {target / 'graph.html'}.")
-    with atomic_file(target, overwrite=overwrite or _is_earlier_page(target, label)) as file:
+    with atomic_file(target, overwrite=overwrite or _is_earlier_page(target, model)) as file:
         content = page_html({**traits, **_snapshot(subject, weights)}).encode(errors="replace")
-        file.write(_seal(content, label) + content)
+        file.write(_seal(content, _identity(model, target)) + content)
     return target
 
 
@@ -61,17 +62,37 @@ def page_html(traits: Mapping[str, Any]) -> str:
     return before + escape(traits["_start"]["label"]) + between + payload + after
 
 
-def _seal(content: bytes, label: str) -> bytes:
-    digest = hashlib.sha256(json.dumps(label).encode() + content).hexdigest()
+def _identity(model: Model, page: Path) -> object:
+    """Many models are called model.ckpt.meta. The way from the page to the file survives moving their folder."""
+    origin = model.origin
+    if origin.path is None:
+        return [origin.label, model.body.names, model.body.ops]
+    source, folder = origin.path.resolve(), page.resolve().parent
+    return [
+        origin.label,
+        origin.index,
+        os.path.relpath(source, folder) if source.drive == folder.drive else str(source),
+    ]
+
+
+def _seal(content: bytes, identity: object) -> bytes:
+    digest = hashlib.sha256(json.dumps(identity).encode() + content).hexdigest()
     return _SEAL + f"{digest} -->\n".encode()
 
 
-def _is_earlier_page(path: Path, label: str) -> bool:
-    """Whether the file is an export of a graph of this name that nobody has edited, as after a notebook's last run."""
+def _is_earlier_page(path: Path, model: Model) -> bool:
+    """Whether the file is an export of this model that nobody has edited, as after a notebook's last run."""
     if not os.path.isfile(path):
         return False
     try:
         with path.open("rb") as file:
-            return file.read(len(_SEAL)) == _SEAL and _SEAL + file.readline() == _seal(file.read(), label)
+            if file.read(len(_SEAL)) != _SEAL:
+                return False
+            seal, content = _SEAL + file.readline(), file.read()
     except OSError:
         return False
+    # Release 0.1.0 sealed a page with the label alone, so there the size of the graph must tell.
+    is_same_size = f'"node_count": {model.body.size},'.encode() in content
+    return seal == _seal(content, _identity(model, path)) or (
+        is_same_size and seal == _seal(content, model.origin.label)
+    )

@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import pytest
 
+import graphwidget as gw
 from graphwidget.errors import GraphError
 from graphwidget.schema import protos
 from graphwidget.view.panels.collection_pages import PAGE_SIZE
 from graphwidget.view.panels.explanations import EXPLANATIONS
+from tests.data import ROOT
 from tests.view.panels.asking import Panels, from_text, placeholder
 
 
@@ -107,3 +109,9 @@ def test_another_graph_of_the_source_can_be_chosen():
         panels.ask("choose_graph", index=2)
     panels.ask("choose_graph", index=1)
     assert (panels.view.model, panels.same_graph) == (second, False)
+
+
+def test_a_collection_of_messages_names_their_type():
+    panels = Panels(gw.load(ROOT / "examples/models/metagraph/model.ckpt.meta")._model)
+    types = [panels.ask("collection", key=key, page=0, more=0)["message_types"] for key in ("variables", "input_shape")]
+    assert types == [["VariableDef"], ["TensorShapeProto"]]

@@ -65,6 +65,9 @@ function Items({ row: { key, count }, pageSize }: { row: CollectionRow; pageSize
         </div>
       )}
       {count === 0 && <span class="gw-muted">Empty.</span>}
+      {!!asked.reply?.message_types?.length && (
+        <small class="gw-muted">Messages of the type {asked.reply.message_types.join(", ")}</small>
+      )}
       <Answer to={asked}>
         {({ items }) => <Tree branches={items} onMore={() => setMore(more + 1)} closed={count > 1} stay />}
       </Answer>

@@ -43,12 +43,14 @@ function Variables({ table }: { table: VariableTable }) {
   }
   const variables = table.rows.filter((row) => row.source !== "key");
   const keys = table.rows.filter((row) => row.source === "key");
+  const parts = variables.reduce((sum, row) => sum + (row.parts?.length ?? 1), 0);
   const faulty = table.rows.filter((row) => row.problem).length;
   return (
     <>
       <header class="gw-intro">
         <p>
           <b>{variables.length ? counted(variables.length, "variable") : counted(keys.length, "stored tensor")}</b>
+          {parts > variables.length && ` in ${counted(parts, "part")}`}
           {variables.length > 0 && `, ${total(variables.filter((row) => row.trainable))} trainable`}
           {variables.length > 0 ? ` of ${total(variables)}` : `, ${total(keys)}`} values
         </p>

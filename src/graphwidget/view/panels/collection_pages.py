@@ -38,6 +38,8 @@ class CollectionQuery(TypedDict):
 
 class CollectionPage(TypedDict):
     items: list[Branch]
+    message_types: list[str]
+    """Of the items on this page that are messages."""
 
 
 def _stored_items(stored: protos.CollectionDef) -> tuple[str, Any]:
@@ -64,8 +66,11 @@ def collection_page(view: View, query: CollectionQuery) -> CollectionPage:
     if items:
         getattr(page, kind).value.extend(items[first : first + PAGE_SIZE])
     trees = Trees(model.body, list_limit(query["more"]))
-    decoded = enumerate(decode_collection(key, page), first)
-    return {"items": [{**_branch(trees, item), "name": str(position)} for position, item in decoded]}
+    decoded = decode_collection(key, page)
+    return {
+        "items": [{**_branch(trees, item), "name": str(position)} for position, item in enumerate(decoded, first)],
+        "message_types": list(dict.fromkeys(item.DESCRIPTOR.name for item in decoded if isinstance(item, Message))),
+    }
 
 
 def _branch(trees: Trees, item: Any) -> Branch:

@@ -13,7 +13,8 @@ from graphwidget.view.snapshot.messages import InstanceIndex, NameIndex
 
 MOST_REPEATED_NODES = 3000
 """Call sites multiply with depth, and never end in a recursive function."""
-_MOST_REPEATED_CHARACTERS = 2000
+MOST_CALLS_DEEP = 32
+"""Each reply spells out its node's whole path, so a snapshot would grow with the square of the depth."""
 
 
 def node_total(model: Model) -> int:
@@ -22,13 +23,19 @@ def node_total(model: Model) -> int:
 
 
 def covered_instances(model: Model) -> list[BodyInstance]:
-    """Every function at one call site, and then at further ones, outermost first, up to a limit."""
-    instances = list(first_instances(model))
+    """Every function at one call site, and then at further ones, outermost first, within the limits."""
+    depths = {"": 0}
+
+    def is_shallow(instance: BodyInstance) -> bool:
+        depths[instance.prefix] = depths[instance.caller[0].prefix] + 1 if instance.caller else 0
+        return depths[instance.prefix] <= MOST_CALLS_DEEP
+
+    instances = list(filter(is_shallow, first_instances(model)))
     known, budget = {instance.prefix for instance in instances}, MOST_REPEATED_NODES
     for instance in instances:
         for called in instance.called(model):
             size = len(called.body) + 1
-            if called.prefix not in known and size <= budget and len(called.prefix) <= _MOST_REPEATED_CHARACTERS:
+            if called.prefix not in known and size <= budget and is_shallow(called):
                 budget -= size
                 instances.append(called)
     return instances
