@@ -118,7 +118,7 @@ def test_needs_are_what_a_run_would_ask_for(entry):
     graph = graph_of(gw.load(entry["path"], checkpoint=False)._model.graph_def)
     outputs, instance = graph.outputs(), BodyInstance(graph._model.body)
     for output in [outputs[0], *outputs.train_ops[:1]]:
-        missing = prune([GraphElement(instance, output.node, output.port)], []).missing_feeds
+        missing = prune(graph._model, [GraphElement(instance, output.node, output.port)], []).missing_feeds
         if not any(fed_dtype(element) == "resource" for element in missing):
             assert output.needs == [element.path for element in missing]
 

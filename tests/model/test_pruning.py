@@ -19,7 +19,7 @@ def test_all_prunings_agree(seed):
         lines.append(f"n{node} AddV2 n{rng.randrange(node)} n{rng.randrange(node)} {waits}")
     graph, fed = sketch(lines), rng.sample(range(3, 19), 3)
     top = BodyInstance(model_of(graph).body)
-    run = prune([GraphElement(top, 19, 0)], [GraphElement(top, node, 0) for node in fed])
+    run = prune(model_of(graph), [GraphElement(top, 19, 0)], [GraphElement(top, node, 0) for node in fed])
     used = {source.node for task in run.tasks for source, _ in task.inputs} & set(fed)
     missing = {element.node for element in run.missing_feeds}
 

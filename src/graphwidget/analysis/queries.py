@@ -1,4 +1,4 @@
-"""Finds nodes of the main graph by what they are, and by how they are connected."""
+"""Finds nodes by what they are."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -8,16 +8,42 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphwidget.analysis.flow import Flow, members
-from graphwidget.errors import needs_package, unknown_name
+from graphwidget.errors import UnknownNameError, needs_package, unknown_name
 from graphwidget.model.body import Body, split_port
 from graphwidget.model.edges import CONTROL
+from graphwidget.model.paths import BodyInstance
 from graphwidget.schema.catalogue import catalogue
 
 if TYPE_CHECKING:
     import networkx as nx
 
 NamePattern = str | re.Pattern[str]
+
+
+def find_nodes(
+    instances: Sequence[BodyInstance],
+    name: NamePattern | None,
+    ops: Collection[str] | None,
+    scope: str | None,
+    attr: str | Mapping[str, Any] | None,
+) -> list[tuple[BodyInstance, int]]:
+    """Those that meet every condition. A scope or an op is an error only if none of the bodies knows it."""
+    found: list[tuple[BodyInstance, int]] = []
+    refusals = []
+    for instance in instances:
+        body, nodes = instance.body, list(range(instance.body.size))
+        try:
+            nodes = nodes if ops is None else nodes_of_type(body, nodes, ops)
+            if scope is not None and not instance.prefix.startswith(f"{scope.rstrip('/')}/"):
+                nodes = nodes_in_scope(body, nodes, scope.removeprefix(instance.prefix))
+        except UnknownNameError as refusal:
+            refusals.append(refusal)
+            continue
+        nodes = nodes if name is None else nodes_named(body, nodes, name)
+        found += [(instance, node) for node in (nodes if attr is None else nodes_with_attrs(body, nodes, attr))]
+    if refusals and len(refusals) == len(instances):
+        raise refusals[0]
+    return found
 
 
 def nodes_named(body: Body, nodes: Sequence[int], pattern: NamePattern) -> list[int]:
@@ -41,7 +67,7 @@ def _name_test(body: Body, pattern: NamePattern) -> Callable[[str], object]:
 
 
 def nodes_of_type(body: Body, nodes: Sequence[int], ops: Collection[str]) -> list[int]:
-    """An op that this graph does not use matches nothing, but one that does not exist is an error."""
+    """An op that this body does not use matches nothing, but one that does not exist is an error."""
     wanted: set[str] = set()
     for op in ops:
         if "*" in op or "?" in op:
@@ -114,34 +140,6 @@ def _same(stored: Any, wanted: Any) -> bool:
 
 def _same_text(stored: bytes, wanted: Any) -> bool:
     return bool(stored == (wanted.encode() if isinstance(wanted, str) else wanted))
-
-
-def relatives(body: Body, node: int, *, upstream: bool, control: bool) -> list[int]:
-    """In file order, without the node itself and without producers that the file lacks."""
-    flow = _flow(body, control)
-    reached = (flow.upstream if upstream else flow.downstream)(flow.mask([node]))
-    return [other for other in members(reached[: body.size]) if other != node]
-
-
-def _flow(body: Body, control: bool) -> Flow:
-    return Flow(body, None if control else body.edges.ports != CONTROL)
-
-
-def shortest_path(body: Body, start: int, end: int, *, control: bool) -> list[int]:
-    """Along the flow, with both ends. Empty if there is none."""
-    next_step = {end: end}
-    waiting = [end]
-    for node in waiting:
-        for source, port in body.edges.into(node):
-            if source not in next_step and (control or port != CONTROL):
-                next_step[source] = node
-                waiting.append(source)
-        if start in next_step:
-            break
-    path = [start] if start in next_step else []
-    while path and path[-1] != end:
-        path.append(next_step[path[-1]])
-    return path
 
 
 def to_networkx(body: Body) -> "nx.MultiDiGraph[str]":

@@ -5,24 +5,25 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graphwidget.analysis import queries
+from graphwidget.analysis import queries, reach
 from graphwidget.analysis.endpoints import find_endpoints
 from graphwidget.analysis.problems import structural_problems, summarize_problems, variable_problems, weight_problems
 from graphwidget.analysis.shapes import pin_shapes
 from graphwidget.api.costs import Costs
-from graphwidget.api.listings import Inputs, Nodes, Outputs, Problems
+from graphwidget.api.listings import FoundNodes, Inputs, Nodes, Outputs, Problems
 from graphwidget.api.names import Lookup, name_of, names_of
 from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
 from graphwidget.api.session import Session
 from graphwidget.engines.runner import Runner
-from graphwidget.errors import GraphError, warn
+from graphwidget.errors import GraphError, UnknownNameError, warn
 from graphwidget.formats.saving import save_model
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
+from graphwidget.model.paths import BodyInstance, find_node, first_call_sites, split_path
 from graphwidget.model.variables import Variable
 from graphwidget.schema import protos
 
@@ -41,11 +42,12 @@ class Graph:
     @cached_property
     def nodes(self) -> Mapping[str, Node]:
         """The GraphDef's own nodes, in file order."""
-        return node_lookup(self._model, self._model.body)
+        return node_lookup(self._model, BodyInstance(self._model.body))
 
     def tensor(self, name: Any) -> Tensor:
-        node, port = self._model.body.find_tensor(name_of(name))
-        return Tensor(Node(self._model, self._model.body, node), port)
+        instance, rest = split_path(self._model, name_of(name))
+        node, port = instance.body.find_tensor(rest)
+        return Tensor(Node(self._model, instance, node), port)
 
     @property
     def functions(self) -> Mapping[str, Function]:
@@ -114,48 +116,57 @@ class Graph:
         op: str | Iterable[str] | None = None,
         scope: str | None = None,
         attr: str | Mapping[str, Any] | None = None,
+        functions: bool = False,
     ) -> Nodes:
         """The nodes that meet every condition, in file order.
 
         `name` is a part of a name, a pattern with * and ?, or a compiled regex. `op` is one type or several.
-        `attr` is an attr's name, or a dict of values.
+        `attr` is an attr's name, or a dict of values. `functions` also looks in each function that is called, once.
         """
-        body = self._model.body
-        found = list(range(body.size))
-        if name is not None:
-            found = queries.nodes_named(body, found, name if isinstance(name, re.Pattern) else name_of(name))
-        if op is not None:
-            found = queries.nodes_of_type(body, found, names_of(op))
-        if scope is not None:
-            found = queries.nodes_in_scope(body, found, name_of(scope))
-        if attr is not None:
-            if not isinstance(attr, str | Mapping):
-                raise GraphError(f'`attr` must be a name or a dict such as {{"T": "float32"}}, but got {attr!r}.')
-            found = queries.nodes_with_attrs(body, found, attr)
-        return self._nodes(found)
+        if not isinstance(attr, str | Mapping | None):
+            raise GraphError(f'`attr` must be a name or a dict such as {{"T": "float32"}}, but got {attr!r}.')
+        search = partial(
+            queries.find_nodes,
+            name=name if isinstance(name, re.Pattern | None) else name_of(getattr(name, "name", name)),
+            ops=None if op is None else names_of(op),
+            scope=None if scope is None else name_of(scope),
+            attr=attr,
+        )
+        main = BodyInstance(self._model.body)
+
+        def everywhere() -> list[reach.Located]:
+            return search([main, *first_call_sites(self._model).values()])
+
+        if functions:
+            return self._nodes(everywhere())
+        try:
+            found = search([main])
+        except UnknownNameError:
+            everywhere()  # raises the same, unless a function has that op or scope
+            found = []
+        return FoundNodes(self._nodes(found), lambda: len(everywhere()) - len(found))
 
     def ancestors(self, node: Any, *, control: bool = True) -> Nodes:
         """All that the node depends on, in file order. `control=False` follows only data edges."""
-        return self._nodes(queries.relatives(self._model.body, self._position(node), upstream=True, control=control))
+        return self._nodes(reach.relatives(self._locate(node), upstream=True, control=control))
 
     def descendants(self, node: Any, *, control: bool = True) -> Nodes:
         """All that depends on the node, in file order. `control=False` follows only data edges."""
-        return self._nodes(queries.relatives(self._model.body, self._position(node), upstream=False, control=control))
+        return self._nodes(reach.relatives(self._locate(node), upstream=False, control=control))
 
     def path(self, start: Any, end: Any, *, control: bool = True) -> Nodes:
         """A shortest chain of nodes along the flow, with both ends. Empty if `end` does not depend on `start`."""
-        ends = self._position(start), self._position(end)
-        return self._nodes(queries.shortest_path(self._model.body, *ends, control=control))
+        return self._nodes(reach.shortest_path(self._locate(start), self._locate(end), control=control))
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         """Nodes by name, with `op` and `device`. Edges have `port`, `slot` and `control`."""
         return queries.to_networkx(self._model.body)
 
-    def _position(self, named: Any) -> int:
-        return self._model.body.find(name_of(named))[0]
+    def _locate(self, named: Any) -> reach.Located:
+        return find_node(self._model, name_of(named))[:2]
 
-    def _nodes(self, nodes: Iterable[int]) -> Nodes:
-        return Nodes(Node(self._model, self._model.body, node) for node in nodes)
+    def _nodes(self, nodes: Iterable[reach.Located]) -> Nodes:
+        return Nodes(Node(self._model, *each) for each in nodes)
 
     def session(
         self,

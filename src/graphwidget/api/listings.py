@@ -1,6 +1,6 @@
 """Plain lists that show as tables, in a notebook and in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from typing import Any, ClassVar, TypeVar
 
@@ -37,7 +37,13 @@ class _Listing(list[T]):
         if len(self) > _MOST_ROWS_SHOWN:
             yield [f"... and {len(self) - _MOST_ROWS_SHOWN:,} more", *[""] * (len(self._HEADINGS) - 1)]
 
+    def _footer(self) -> str:
+        return ""
+
     def __repr__(self) -> str:
+        return "\n".join(filter(None, [self._table(), self._footer()]))
+
+    def _table(self) -> str:
         rows = [[printable(cell) for cell in row] for row in self._rows()]
         if not rows:
             return f"No {self._NOUN}."
@@ -55,8 +61,9 @@ class _Listing(list[T]):
 
         body = "".join(html_row("td", row) for row in self._rows())
         table = f"<table><thead>{html_row('th', self._HEADINGS)}</thead><tbody>{body}</tbody></table>"
+        footer = f"<p>{escape(text)}</p>" if (text := self._footer()) else ""
         # MathJax would typeset a name that holds dollar signs.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table if body else f"No {self._NOUN}."}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table if body else f"No {self._NOUN}."}{footer}</div>'
 
 
 class Inputs(_Listing[Input]):
@@ -100,4 +107,16 @@ class Nodes(_Listing[Node]):
     _HEADINGS = ("Node", "Op")
 
     def _row(self, item: Node) -> Row:
-        return item.name, item.op
+        return item.path, item.op
+
+
+class FoundNodes(Nodes):
+    """Says, when it is shown, how many more are inside functions."""
+
+    def __init__(self, nodes: Iterable[Node], count_more: Callable[[], int]) -> None:
+        super().__init__(nodes)
+        self._count_more = count_more
+
+    def _footer(self) -> str:
+        count = self._count_more()
+        return f"{count:,} more inside functions. Pass functions=True to find them." if count else ""

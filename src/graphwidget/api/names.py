@@ -8,9 +8,17 @@ from graphwidget.errors import GraphError, unknown_name
 T = TypeVar("T")
 
 
+class Addressed:
+    """A handle whose name holds only within its function."""
+
+    @property
+    def path(self) -> str:
+        raise NotImplementedError
+
+
 def name_of(named: Any) -> str:
-    """A string, or the `.name` of a node, a tensor or one of TensorFlow's own objects."""
-    name = named if isinstance(named, str) else getattr(named, "name", None)
+    """A string, the path of a node or a tensor, or the `.name` of any other object."""
+    name = named.path if isinstance(named, Addressed) else getattr(named, "name", named)
     if not isinstance(name, str):
         raise GraphError(f'Expected a name such as "x:0", or an object with a .name, but got {type(named).__name__}.')
     return name
@@ -32,7 +40,7 @@ class Lookup(Mapping[str, T]):
         self._make = make
 
     def __getitem__(self, named: Any) -> T:
-        name = name_of(named)
+        name = name_of(getattr(named, "name", named))
         if name not in self._names:
             raise unknown_name(self._kind, name, self._where, self._names)
         return self._make(name)

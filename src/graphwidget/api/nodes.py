@@ -6,22 +6,31 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
-from graphwidget.api.names import Lookup
+from graphwidget.api.names import Addressed, Lookup
 from graphwidget.model.body import Body
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import OpDef
-from graphwidget.model.paths import BodyInstance
+from graphwidget.model.paths import BodyInstance, first_call_sites, uncalled_instance
 from graphwidget.model.tensors import Shape
 from graphwidget.schema import protos
 
 
 @dataclass(frozen=True, repr=False)
-class Node:
+class Node(Addressed):
     """An operation."""
 
     _model: Model
-    _body: Body
+    _instance: BodyInstance
     _index: int
+
+    @property
+    def _body(self) -> Body:
+        return self._instance.body
+
+    @property
+    def path(self) -> str:
+        """Its name with the calls that lead to it, which is taken wherever a name is."""
+        return self._instance.path(self._index)
 
     @property
     def name(self) -> str:
@@ -64,15 +73,15 @@ class Node:
         return deepcopy(self._body.node_def(self._index))
 
     def __repr__(self) -> str:
-        return f"<Node {self.name!r} {self.op}>"
+        return f"<Node {self.path!r} {self.op}>"
 
 
-def _place(node: Node) -> tuple[Model, BodyInstance, int]:
-    return node._model, BodyInstance(node._body), node._index  # noqa: SLF001
+def _locate(node: Node) -> tuple[Model, BodyInstance, int]:
+    return node._model, node._instance, node._index  # noqa: SLF001
 
 
 @dataclass(frozen=True, repr=False)
-class Tensor:
+class Tensor(Addressed):
     """One output of a node."""
 
     node: Node
@@ -83,27 +92,32 @@ class Tensor:
         return f"{self.node.name}:{self.port}"
 
     @property
+    def path(self) -> str:
+        return f"{self.node.path}:{self.port}"
+
+    @property
     def consumers(self) -> list[Node]:
-        model, instance, node = _place(self.node)
+        model, instance, node = _locate(self.node)
         users = (user for port, user in instance.body.edges.out_of(node) if port == self.port)
-        return [Node(model, instance.body, user) for user in dict.fromkeys(users) if user < instance.body.size]
+        return [Node(model, instance, user) for user in dict.fromkeys(users) if user < instance.body.size]
 
     @property
     def dtype(self) -> str | None:
-        return dtype_of(*_place(self.node), self.port)
+        return dtype_of(*_locate(self.node), self.port)
 
     @property
     def shape(self) -> Shape:
         """None for each unknown dimension, or in place of the tuple for an unknown rank."""
-        return shape_of(*_place(self.node), self.port)
+        return shape_of(*_locate(self.node), self.port)
 
     def __repr__(self) -> str:
-        return f"<Tensor {self.name!r} {self.dtype}>"
+        return f"<Tensor {self.path!r} {self.dtype}>"
 
 
-def node_lookup(model: Model, body: Body) -> Mapping[str, Node]:
+def node_lookup(model: Model, instance: BodyInstance) -> Mapping[str, Node]:
+    body = instance.body
     own_names = dict.fromkeys(body.names[: body.size])
-    return Lookup("node", body.label, own_names, lambda name: Node(model, body, body.index[name]))
+    return Lookup("node", body.label, own_names, lambda name: Node(model, instance, body.index[name]))
 
 
 class Function:
@@ -111,7 +125,9 @@ class Function:
 
     def __init__(self, model: Model, name: str) -> None:
         self.name = name
-        self.nodes = node_lookup(model, model.functions[name])
+        # With no caller, shapes are those that hold for every call.
+        prefix = (first_call_sites(model).get(name) or uncalled_instance(model, name)).prefix
+        self.nodes = node_lookup(model, BodyInstance(model.functions[name], prefix))
         self.signature = model.op_defs.get(name)
 
     def __repr__(self) -> str:

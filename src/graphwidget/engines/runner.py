@@ -111,9 +111,9 @@ class Runner:
         targets = [self._find(name, is_feed=False) for name in fetches]
         given = self._fed_elements(fed)
         given += [element for element in self._asset_elements() if element not in given]
-        pruned = prune(targets, given, self._filled_queues)
+        pruned = prune(self.model, targets, given, self._filled_queues)
         if pruned.missing_feeds and (filled := _filled_queues(pruned)):
-            pruned = prune(targets, given, self._filled_queues | filled)
+            pruned = prune(self.model, targets, given, self._filled_queues | filled)
         may_save, advise = self._save_dir is not None, partial(unsupported_advice, self.engine)
         return requirements(self.model, targets, pruned, self._engine.ops(), self._custom, may_save, advise)
 

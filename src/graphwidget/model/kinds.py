@@ -113,6 +113,7 @@ TABLE_FROM_FILE = _ops("InitializeTableFromTextFile InitializeTableFromTextFileV
 TABLE_FILL = TABLE_FROM_FILE | _ops("""
     InitializeTable InitializeTableV2 InitializeTableFromDataset LookupTableImport LookupTableImportV2
 """)
+TABLE_READ = _ops("LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2")
 TABLE_WRITE = TABLE_FILL | _ops("LookupTableInsert LookupTableInsertV2")
 SAVE = _ops("Save SaveV2 SaveSlices MergeV2Checkpoints")
 RESTORE = _ops("Restore RestoreV2 RestoreSlice")

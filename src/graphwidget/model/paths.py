@@ -1,13 +1,15 @@
 """Paths address nodes at any depth of calls: `call_node:attr/inner_name` is a node inside a function.
 
 A function that nothing calls is reached with an empty call node: `:function_name/inner_name`.
+A node that was written out of its function also answers to the path that it had.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from graphwidget.model.body import Body
+from graphwidget.model import kinds
+from graphwidget.model.body import Body, split_port
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import takes_function
 
@@ -32,12 +34,27 @@ class BodyInstance:
             return None
         return BodyInstance(model.functions[function], f"{self.path(node)}:{attr}/", (self, node, attr))
 
+    def with_callers(self) -> "Iterator[BodyInstance]":
+        """Itself, and then each instance further out."""
+        instance: BodyInstance | None = self
+        while instance:
+            yield instance
+            instance = instance.caller and instance.caller[0]
+
     def called(self, model: Model, nodes: Iterable[int] | None = None) -> "Iterator[BodyInstance]":
         """The functions that these nodes use, or that any node does."""
         body = self.body
         if nodes is None:
             nodes = body.nodes_with_op({op for op in body.op_types if model.functions and _can_call(model, op)})
         return filter(None, (self.enter(model, node, attr) for node in nodes for attr in body.callees(node)))
+
+
+def is_plain_call(instance: BodyInstance) -> bool:
+    """Whether it runs exactly once for each run of its caller, unlike a branch or a loop's body."""
+    if instance.caller is None:
+        return False
+    outer, call, attr = instance.caller
+    return attr == "op" or (attr == "f" and outer.body.ops[call] in kinds.CALL)
 
 
 def uncalled_instance(model: Model, function: str) -> BodyInstance:
@@ -92,7 +109,25 @@ def split_path(model: Model, path: str) -> tuple[BodyInstance, str]:
             instance.enter(model, instance.body.index[call], attr) if slash and call in instance.body.index else None
         )
         instance, rest, searched = (entered, inner, 0) if entered else (instance, rest, colon + 1)
+    if ":" in (bare := split_port(rest)[0]) and not instance.prefix and bare not in instance.body.index:
+        return _follow_inlined(model, rest) or (instance, rest)
     return instance, rest
+
+
+def _inlined_nodes(model: Model) -> dict[str, str]:
+    """The name of each node that was written out of a function, by the path that it had."""
+    body = model.body
+    origins = ((body.node_def(node).experimental_debug_info.original_node_names, node) for node in range(body.size))
+    return {paths[0]: body.names[node] for paths, node in origins if paths and ":" in paths[0]}
+
+
+def _follow_inlined(model: Model, path: str) -> tuple[BodyInstance, str] | None:
+    names = model.derive(_inlined_nodes)
+    ends = [len(path), *(at for at, character in reversed(list(enumerate(path))) if character == ":")]
+    end = next((end for end in ends if path[:end] in names), None)
+    if end is None or ":" in names[path[:end]]:
+        return None
+    return split_path(model, names[path[:end]] + path[end:])
 
 
 def find_node(model: Model, path: str) -> tuple[BodyInstance, int, int | None]:

@@ -11,12 +11,13 @@ from graphwidget.model.dtypes import Array
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model, Origin
-from graphwidget.model.paths import BodyInstance
+from graphwidget.model.paths import BodyInstance, find_node, is_plain_call, split_path
 from graphwidget.model.variables import rebind_weights
 from graphwidget.model.weights import MemoryWeights, NoWeights, Weights
 from graphwidget.rewrite.cautions import cautions
 from graphwidget.rewrite.extraction import Extraction
 from graphwidget.rewrite.freezing import freeze_variables
+from graphwidget.rewrite.inlining import inline_calls
 from graphwidget.rewrite.meta_graph import MetaGraphCut
 from graphwidget.rewrite.scopes import Renaming
 from graphwidget.rewrite.tables import Evaluator, freeze_tables
@@ -39,6 +40,7 @@ def cut(
     import_scope: str | None = None,
 ) -> Model:
     """`values` gives each variable's value by name, in place of the checkpoint."""
+    model, outputs, inputs = _with_calls_opened(model, outputs, inputs)
     body = model.body
     if not outputs:
         raise GraphError("A subgraph needs at least one output. `graph.outputs()` suggests some.")
@@ -82,6 +84,21 @@ def cut(
     return (
         replace(part, file_warnings=found) if freeze and (found := [*cautions(part, lost_state, evaluator)]) else part
     )
+
+
+def _with_calls_opened(
+    model: Model, outputs: Sequence[str], inputs: Sequence[str]
+) -> tuple[Model, list[str], list[str]]:
+    """Writes out the calls that the paths lead into, so that each names a node of the main graph."""
+    prefixes = set()
+    for path in (*outputs, *inputs):
+        for instance in find_node(model, path)[0].with_callers():
+            if instance.prefix and not is_plain_call(instance):
+                how = "a loop or a branch" if instance.caller else "a function that no node calls"
+                raise GraphError(f'"{path}" is inside {how}, so the graph cannot be cut there.')
+            prefixes.add(instance.prefix)
+    opened = inline_calls(model, lambda instance: instance.prefix in prefixes) if prefixes - {""} else model
+    return opened, [split_path(opened, path)[1] for path in outputs], [split_path(opened, path)[1] for path in inputs]
 
 
 def _add_state(model: Model, extraction: Extraction, added: list[int], runs_init_op: bool) -> list[int]:

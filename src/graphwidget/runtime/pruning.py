@@ -8,7 +8,9 @@ from graphwidget.errors import RunError
 from graphwidget.model import kinds
 from graphwidget.model.body import GHOST, Body
 from graphwidget.model.edges import CONTROL
-from graphwidget.model.paths import BodyInstance
+from graphwidget.model.model import Model
+from graphwidget.model.paths import BodyInstance, is_plain_call
+from graphwidget.runtime.effects import effects, worth_awaiting
 from graphwidget.runtime.pipelines import ends_pipeline
 
 FEED = "_Feed"
@@ -66,9 +68,11 @@ class Pruned:
         return sorted(elements, key=_file_order)
 
 
-def prune(fetches: Sequence[GraphElement], fed: Sequence[GraphElement], filled_queues: Collection[int] = ()) -> Pruned:
+def prune(
+    model: Model, fetches: Sequence[GraphElement], fed: Sequence[GraphElement], filled_queues: Collection[int] = ()
+) -> Pruned:
     """A call that a fetched or fed path leads into is replaced by the nodes of its function."""
-    return _Pruner(fetches, fed, filled_queues).prune()
+    return _Pruner(fetches, fed, filled_queues, model=model).prune()
 
 
 def prune_function(instance: BodyInstance) -> Pruned:
@@ -86,14 +90,6 @@ def must_be_fed(body: Body, node: int, filled_queues: Collection[int] = ()) -> b
     return body.ops[node] in PLACEHOLDER_OPS or ends_pipeline(body, node, filled_queues)
 
 
-def effects(body: Body) -> list[int]:
-    """The nodes of a function that run even if no result needs them."""
-    stateful = {op for op in body.op_types if (op_def := body.op_defs.current(op)) and op_def.is_stateful}
-    listed = body.function.control_ret.values() if body.function is not None else ()
-    nodes = {*body.nodes_with_op(stateful), *(body.index[name] for name in listed if name in body.index)}
-    return sorted(node for node in nodes if node < body.size)
-
-
 def _file_order(element: GraphElement) -> tuple[str, int, int]:
     return element.instance.prefix, element.node, element.port or 0
 
@@ -105,7 +101,9 @@ class _Pruner:
         fed: Sequence[GraphElement],
         filled_queues: Collection[int],
         root: BodyInstance | None = None,
+        model: Model | None = None,
     ) -> None:
+        self._model = model
         self._fetches = fetches
         self._filled_queues = filled_queues
         self._root = root
@@ -122,8 +120,8 @@ class _Pruner:
     def _inline_calls_around(self, element: GraphElement) -> None:
         instance = element.instance
         while instance is not self._root and instance.caller is not None:
-            outer, call, attr = instance.caller
-            if attr != "op" and outer.body.ops[call] not in kinds.CALL:
+            outer, call, _ = instance.caller
+            if not is_plain_call(instance):
                 raise RunError(
                     f'"{element.path}" is inside a function that "{outer.path(call)}" ({outer.body.ops[call]}) may run '
                     f'any number of times, so it cannot be fetched or fed. Use the outputs of "{outer.path(call)}".',
@@ -169,14 +167,20 @@ class _Pruner:
         if task.op == INLINED_CALL:
             inner = self._inlined[instance.prefix, task.node]
             task.inputs = [self._tensor(inner, node, 0) for node in inner.body.results]
-            task.controls = [self._operation(inner, node) for node in effects(inner.body)]
+            task.controls = self._awaited(inner, effects(inner.body))
         elif task.op in kinds.ARGUMENT:
             task.inputs = [self._argument(instance, task.node)]
         else:
             task.inputs = [self._tensor(instance, *source) for source in body.edges.data_inputs(task.node)]
-        task.controls += [self._operation(instance, node) for node in body.edges.control_inputs(task.node)]
+        task.controls += self._awaited(instance, body.edges.control_inputs(task.node))
         if task.op in kinds.ARGUMENT or not (task.inputs or task.controls):
             self._wait_for_callers(task)
+
+    def _awaited(self, instance: BodyInstance, nodes: list[int]) -> list[Task]:
+        if nodes and self._model and instance.caller:
+            matters = worth_awaiting(self._model, instance.body)
+            nodes = [node for node in nodes if matters[node]]
+        return [self._operation(instance, node) for node in nodes]
 
     def _argument(self, instance: BodyInstance, node: int) -> tuple[Task, int]:
         if instance is self._root or instance.caller is None:
@@ -196,4 +200,4 @@ class _Pruner:
         instance = task.instance
         while instance is not self._root and instance.caller is not None:
             instance, call, _ = instance.caller
-            task.controls += [self._operation(instance, node) for node in instance.body.edges.control_inputs(call)]
+            task.controls += self._awaited(instance, instance.body.edges.control_inputs(call))

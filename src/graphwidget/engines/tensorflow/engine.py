@@ -67,7 +67,10 @@ class TensorFlowEngine(Engine):
             (task, port) for task in restores for port in range(len(task.instance.body.output_dtypes(task.node)))
         ]
         elements = [GraphElement(task.instance, task.node, port) for task, port in outputs]
-        reading = replace(requirements, pruned=prune(elements, [element for element, _ in requirements.pruned.feeds]))
+        reading = replace(
+            requirements,
+            pruned=prune(self._local.model, elements, [element for element, _ in requirements.pruned.feeds]),
+        )
         return dict(zip(outputs, self._local.prepare(reading)(values, ()), strict=True))
 
     def recover(self) -> bool:

@@ -1,12 +1,15 @@
 """Requests that come before a run: what it needs, and whether a feed fits."""
 
+import math
+from itertools import islice
 from typing import Literal
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, dtype_of
-from graphwidget.model.paths import find_node
+from graphwidget.model.paths import find_node, is_plain_call
 from graphwidget.model.tensors import shape_text
-from graphwidget.runtime.pruning import PLACEHOLDER_OPS, GraphElement
+from graphwidget.runtime.pruning import PLACEHOLDER_OPS, GraphElement, Task
 from graphwidget.view.panels.values import thumbnail
 from graphwidget.view.picture.marks import tone_marks
 from graphwidget.view.picture.messages import Marks
@@ -77,14 +80,24 @@ def feed_choices(view: View, query: PlanQuery) -> FeedChoices:
     plan = view.part(RunController).plan(query)
     tensors = (
         f"{task.path}:{port}"
-        for task in sorted(plan.requirements.pruned.tasks, key=lambda task: -task.node)
-        if not task.instance.prefix and task.op != "Const"
+        for task in sorted(filter(_can_be_fed, plan.requirements.all_tasks), key=_position, reverse=True)
         for port, dtype in enumerate(task.instance.body.output_dtypes(task.node))
         if dtype not in ("resource", "variant")
     )
     variables = [name for name, value in list(view.host.namespace.items()) if is_feedable(name, value)]
-    upstream = [name for name, _ in zip(tensors, range(_MOST_CHOICES), strict=False) if name != plan.fetch]
+    upstream = [name for name in dict.fromkeys(islice(tensors, _MOST_CHOICES)) if name != plan.fetch]
     return {"tensors": upstream, "variables": sorted(variables)[:_MOST_CHOICES]}
+
+
+def _can_be_fed(task: Task) -> bool:
+    is_computed = task.op not in kinds.CONSTANT and 0 <= task.node < task.instance.body.size
+    return is_computed and all(is_plain_call(each) for each in task.instance.with_callers() if each.prefix)
+
+
+def _position(task: Task) -> tuple[float, ...]:
+    """In file order, with a function's nodes just before their call."""
+    calls = [each.caller[1] for each in task.instance.with_callers() if each.caller]
+    return *reversed(calls), task.node, math.inf
 
 
 def judge(field: Field, text: str, sources: Sources) -> tuple[Array | None, FeedVerdict]:
