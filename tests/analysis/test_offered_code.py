@@ -21,7 +21,7 @@ from tests.sketches import anonymous, names
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphwidget.UninitializedWarning")
 REGRESSION = ROOT / "examples/models/regression"
-TOO_SLOW = ("bert-base", "inception-v3", "ffn-conv3d", "impala")
+TOO_SLOW = ("ffn-conv3d",)
 
 
 def click_run(graph, name):
@@ -182,3 +182,15 @@ def test_the_count_of_a_dequeue_is_a_flag():
         count = tf.placeholder(tf.int32, name="count")
         dense(tf, tf.FIFOQueue(9, [tf.float32], [[3]]).dequeue_many(count, name="batch"), 2)
     assert [(each.name, each.kind) for each in gw.load(graph).inputs()] == [("batch:0", "data"), ("count:0", "flag")]
+
+
+def test_the_run_tab_feeds_a_dequeue_only_until_its_queue_is_filled():
+    tf = pytest.importorskip("tensorflow").compat.v1
+    with tf.Graph().as_default() as graph:
+        queue = tf.FIFOQueue(9, [tf.float32], [[]])
+        queue.enqueue(2.0, name="put")
+        tf.negative(queue.dequeue(name="take"), name="y")
+    front = FrontEnd(gw.GraphWidget(graph))
+    assert [each["name"] for each in front.plan("y")["fields"]] == ["take:0"]
+    front.run("put")
+    assert front.plan("y")["fields"] == []

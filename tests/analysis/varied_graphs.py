@@ -23,6 +23,48 @@ def no_shapes_at_all(tf):
     return tf.nn.softmax(logits)
 
 
+def flattening_after_dropout(tf):
+    x = tf.nn.dropout(tf.placeholder(tf.float32, [None, None, None, 1]), keep_prob=tf.placeholder(tf.float32))
+    return dense(tf, tf.reshape(conv(tf, x, 1, 2, 4), [-1, 98]), 3)
+
+
+def two_towers(tf):
+    table = tf.Variable(tf.ones([9, 4]))
+    first, second = (tf.reduce_mean(tf.gather(table, tf.placeholder(tf.int32, [None, None])), 1) for _ in range(2))
+    logits = dense(tf, tf.concat([first, second, tf.placeholder(tf.float32, [5, 2])], 1), 1)
+    train(tf, tf.nn.sigmoid_cross_entropy_with_logits(labels=tf.placeholder(tf.float32), logits=logits))
+    return tf.sigmoid(logits)
+
+
+def regression_with_a_penalty(tf):
+    weights = tf.Variable(tf.ones([3, 1]))
+    y = tf.placeholder(tf.float32, [None, 3]) @ weights + tf.Variable(0.0)
+    error = y - tf.placeholder(tf.float32, [None, 1])
+    tf.sqrt(tf.reduce_mean(tf.square(error)))
+    train(tf, tf.reduce_mean(tf.abs(error)) + 0.1 * tf.reduce_sum(tf.square(weights)))
+    return y
+
+
+def variational_autoencoder(tf):
+    x = tf.placeholder(tf.float32, [None, 6])
+    hidden = dense(tf, x, 4, tf.nn.relu)
+    mean, spread = dense(tf, hidden, 2), dense(tf, hidden, 2)
+    code = mean + tf.exp(spread) * tf.random_normal(tf.shape(mean))
+    copy = dense(tf, dense(tf, code, 4, tf.nn.relu), 6, tf.sigmoid)
+    train(tf, tf.reduce_sum(tf.square(copy - x), 1) + tf.reduce_sum(tf.square(mean) + tf.exp(spread) - spread, 1))
+    return copy
+
+
+def actor_and_critic(tf):
+    hidden = dense(tf, tf.placeholder(tf.float32, [None, 4]), 8, tf.nn.relu)
+    policy, value = dense(tf, hidden, 3, tf.nn.softmax), dense(tf, hidden, 1)
+    advantage = tf.placeholder(tf.float32, [None, 1]) - value
+    taken = tf.reduce_sum(tf.log(policy) * tf.placeholder(tf.float32, [None, 3]), 1, keepdims=True)
+    entropy = -tf.reduce_sum(policy * tf.log(policy), 1, keepdims=True)
+    train(tf, tf.square(advantage) - taken * tf.stop_gradient(advantage) - 0.01 * entropy)
+    return [policy, value]
+
+
 def batch_fixed_by_a_state(tf):
     x = tf.placeholder(tf.float32, [None, None, 3])
     state = tf.zeros([6, 4])
@@ -162,6 +204,11 @@ def gan(tf):
 
 BUILDERS = [
     no_shapes_at_all,
+    flattening_after_dropout,
+    two_towers,
+    regression_with_a_penalty,
+    variational_autoencoder,
+    actor_and_critic,
     batch_fixed_by_a_state,
     large_windows,
     ids_with_no_shape,

@@ -109,6 +109,7 @@ function Endpoint({ group, name, kind, reason, detailed }: EndpointProps) {
 /** The recorded code may be shared, so it lacks the user's folders. A kernel gives them. */
 function Code({ group, name, recorded }: { group: EndpointList["group"]; name: string; recorded: string }) {
   const isLive = useStore().source.kernel.value === "live";
-  const { reply } = useReply("endpoint_code", isLive ? { group, name } : null, { fresh: true, quiet: true });
+  const { reply, loading } = useReply("endpoint_code", isLive ? { group, name } : null, { fresh: true, quiet: true });
+  if (loading) return <span class="gw-muted gw-fine">Waiting for the kernel…</span>;
   return <Snippet text={reply?.snippet ?? recorded} label={`Copy code that runs ${name}`} />;
 }

@@ -41,9 +41,8 @@ def likely_sizes(model: Model, element: GraphElement, shape: Shape) -> Sizes:
     """Fills in what `shape` leaves open, in keeping with the sizes that are chosen for the other feeds."""
     if element_count(shape) is not None:
         return _filled(shape)
-    if not element.instance.prefix and (found := model.derive(_Search).shape((element.node, element.port or 0))):
-        return _filled(found)
-    return _filled(likely_shape(model, element, shape))
+    found = None if element.instance.prefix else model.derive(_Search).shape((element.node, element.port or 0))
+    return _filled(likely_shape(model, element, shape) if found is None else found)
 
 
 def _filled(shape: Shape, batch: int = 1, side: int = _OPEN_SIZE) -> Sizes:
@@ -73,12 +72,14 @@ class _Search:
         self._open: dict[Endpoint, Shape] = {}
         for tensor in fed_tensors(model):
             shape = shape_of(model, instance, *tensor)
-            if element_count(shape) is None and not flag_kind(model, tensor):
-                self._open[tensor] = likely_shape(model, GraphElement(instance, *tensor), shape)
+            if element_count(shape) is None:
+                is_flag = flag_kind(model, tensor)
+                self._open[tensor] = () if is_flag else likely_shape(model, GraphElement(instance, *tensor), shape)
         reached = self._flow.downstream(self._flow.mask(node for node, _ in self._open)) & wanted
         # The network first, so that a loss which cannot be satisfied does not hold it up.
         is_loss = has_role(model, model.body, "loss")
         self._order = sorted((node for node in model.body.flow_order if reached[node]), key=is_loss.__getitem__)
+        del self._order[_MOST_NODES_INFERRED:]
         self._results = members(self._flow.producers(is_loss) & ~is_loss & model.derive(forward_pass).from_data)
         self._labels = {tensor for tensor, shape in self._open.items() if shape is None and is_loss[tensor[0]]}
         self._best = self._search()
