@@ -45,6 +45,7 @@ export interface Requests {
   scope_details: { query: ScopeQuery; reply: ScopeDetails };
   search: { query: SearchQuery; reply: SearchResult };
   shapes: { query: ScopeQuery; reply: Marks };
+  signatures: { query: Empty; reply: SignatureChoices };
   start_run: { query: StartQuery; reply: Started };
   steer_run: { query: FeedText; reply: FeedVerdict };
   trace: { query: TraceQuery; reply: Marks };
@@ -185,6 +186,7 @@ export interface EndpointCode {
 }
 
 export interface EndpointDetails {
+  features: Array<FeatureRow>;
   type: string;
   needs: Array<string>;
   snippet: string | null;
@@ -220,6 +222,14 @@ export interface EndpointRow {
   reason: string;
 }
 
+export interface FeatureRow {
+  name: string;
+  dtype: string;
+  type: string;
+  required: boolean;
+  single: boolean;
+}
+
 export interface FedImage {
   picture: ValuePicture;
   scale: "0..1" | "0..255" | "-1..1" | "ImageNet means" | "ImageNet means and deviations" | null;
@@ -238,6 +248,8 @@ export interface FeedField {
   text: string;
   optional: boolean;
   removable: "compute" | "default" | null;
+  key: string | null;
+  features: Array<FeatureRow>;
 }
 
 export interface FeedText {
@@ -502,6 +514,7 @@ export interface PlanMarksQuery {
   node: string;
   fed: Array<string>;
   repeats: boolean;
+  signature: string | null;
   plot: string | null;
 }
 
@@ -509,6 +522,7 @@ export interface PlanQuery {
   node: string;
   fed: Array<string>;
   repeats: boolean;
+  signature: string | null;
   plot: string | null;
 }
 
@@ -577,6 +591,7 @@ export type RunForgotten = Record<string, never>;
 export interface RunPlan {
   fetch: string;
   outputs: Array<string>;
+  output_keys: Array<string>;
   node_count: number;
   fields: Array<FeedField>;
   obstacle: RunFault | null;
@@ -692,6 +707,15 @@ export interface SearchResult {
 
 export type SessionChanged = Record<string, never>;
 
+export interface SignatureChoice {
+  key: string;
+  first_output: string;
+}
+
+export interface SignatureChoices {
+  signatures: Array<SignatureChoice>;
+}
+
 export interface SnapshotPart {
   outcomes: Record<string, RecordedOutcome>;
   pictures: Array<PictureIndex>;
@@ -715,6 +739,7 @@ export interface StartQuery {
   node: string;
   fed: Array<string>;
   repeats: boolean;
+  signature: string | null;
   plot: string | null;
   texts: Record<string, string>;
   rounds: number;

@@ -13,7 +13,6 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import graphwidget as gw
-from graphwidget.api import loading
 from graphwidget.formats import disk
 from graphwidget.formats.loading import load_model
 
@@ -209,10 +208,10 @@ def test_the_size_limit_holds_after_gunzip(monkeypatch):
 
 def test_only_slow_loads_show_progress(run, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    monkeypatch.setattr(loading, "_QUIET_SECONDS", 1000)
+    monkeypatch.setattr("graphwidget.api.progress._QUIET_SECONDS", 1000)
     graph = gw.load(run / "graph.pbtxt")
     assert capsys.readouterr().err == ""
     assert gw.load(graph) is graph
-    monkeypatch.setattr(loading, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr("graphwidget.api.progress._QUIET_SECONDS", 0)
     gw.load(run / "graph.pbtxt")
     assert "Reading graph.pbtxt" in capsys.readouterr().err

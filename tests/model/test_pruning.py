@@ -23,7 +23,7 @@ def test_all_prunings_agree(seed):
     used = {source.node for task in run.tasks for source, _ in task.inputs} & set(fed)
     missing = {element.node for element in run.missing_feeds}
 
-    needed = needed_feeds(model_of(graph), 19, 0, [(node, 0) for node in fed])
+    needed, _ = needed_feeds(model_of(graph), 19, 0, [(node, 0) for node in fed])
     assert needed == [(node, 0) for node in sorted(used | missing)]
     cut = graph.subgraph("n19", [f"n{node}" for node in used])
     assert set(cut.nodes) == {f"n{node}" for node in {task.node for task in run.tasks} | used | missing}

@@ -189,6 +189,12 @@ class Graph:
         """Computes one fetch or a list in the graph's default session."""
         return self._default_session.run(fetches, feeds)
 
+    def call(
+        self, inputs: Any = None, signature: str | None = None, *, batch_size: int | None = None
+    ) -> dict[str, Any]:
+        """Runs a signature by its keys in the graph's default session. See `Session.call`."""
+        return self._default_session.call(inputs, signature, batch_size=batch_size)
+
     def with_shapes(self, shapes: Mapping[Any, Any]) -> "Graph":
         """A new graph in which those tensors' dimensions are pinned."""
         if not isinstance(shapes, Mapping):

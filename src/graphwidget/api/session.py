@@ -28,6 +28,18 @@ class Session:
         values = iter(self._runner.run(_flatten(fetches), named_feeds))
         return _arrange(fetches, values)
 
+    def call(
+        self, inputs: Any = None, signature: str | None = None, *, batch_size: int | None = None
+    ) -> dict[str, Any]:
+        """Runs a signature on `{key: value}`, or on the value of its only input, and returns `{key: array}`.
+
+        An input that is parsed as tf.Examples also takes a list of dicts or a DataFrame.
+        `batch_size` cuts long data into batches, and pads the last if the graph's batch is fixed.
+        """
+        from graphwidget.api.calling import call  # the command line must start quickly
+
+        return call(self._runner, inputs, signature, batch_size)
+
     @property
     def variables(self) -> Mapping[str, Array]:
         """A copy of each variable's current value, read on access."""

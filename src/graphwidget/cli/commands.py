@@ -3,19 +3,17 @@
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
-import numpy as np
 
 from graphwidget.api.graph import Graph
 from graphwidget.api.loading import load
 from graphwidget.cli.info import describe, report
 from graphwidget.cli.terminal import escape_what_cannot_be_encoded, say, say_json, say_lines
-from graphwidget.cli.values import plain_result, read_feeds
+from graphwidget.engines.protocol import ENGINES
 from graphwidget.errors import GraphError
-from graphwidget.model.dtypes import dtype_of
-from graphwidget.model.tensors import shape_text
+from graphwidget.formats.images import Scale
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -70,12 +68,6 @@ def _load(source: str, checkpoint: str | None, no_checkpoint: bool, tags: str | 
     return load(source, checkpoint=False if no_checkpoint else checkpoint, tags=tag_set, index=index)
 
 
-def _best_output(graph: Graph) -> str:
-    if not (outputs := graph.outputs()):
-        raise GraphError("The graph has no clear output. Name one.")
-    return outputs[0].name
-
-
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="graphwidget")
 def main() -> None:
@@ -101,34 +93,33 @@ def info(as_json: bool, **source: Any) -> None:
 @_source
 @click.argument("fetches", nargs=-1)
 @click.option(
-    "-f", "--feed", "feeds", multiple=True, metavar="NAME=VALUE", help="A literal or a .npy file. Repeatable."
+    "-f", "--feed", "feeds", multiple=True, metavar="NAME=VALUE", help="A literal, a file or a pattern. Repeatable."
 )
+@click.option("-s", "--signature", metavar="KEY", help="Run this signature, and name its outputs by their keys.")
+@click.option("-d", "--data", metavar="FILE", help="Pictures, a CSV or a TFRecord file, for the graph's inputs.")
+@click.option("-b", "--batch-size", type=click.IntRange(min=1), help="Run this many rows at a time.")
+@click.option("-o", "--out", type=click.Path(path_type=Path), help="Write the results to a .npy, .npz or .csv file.")
+@_overwrite
+@click.option(
+    "--scale", type=click.Choice(get_args(Scale), case_sensitive=False), help="For pictures; by default a guess."
+)
+@click.option("--bgr", is_flag=True, help="Put the blue of pictures first.")
+@click.option("--invert", is_flag=True, help="Invert pictures.")
 @click.option("--seed", type=click.IntRange(min=0), help="Makes random ops repeatable.")
-@click.option("--engine", type=click.Choice(["numpy", "tensorflow"]), default="numpy", show_default=True)
+@click.option("--engine", type=click.Choice(list(ENGINES)), default="numpy", show_default=True)
 @_as_json
 def run(
-    fetches: Sequence[str], feeds: Sequence[str], seed: int | None, engine: str, as_json: bool, **source: Any
+    source: str, checkpoint: str | None, no_checkpoint: bool, tags: str | None, index: int | None, **options: Any
 ) -> None:
-    """Compute FETCHES, or else the best output.
+    """Compute FETCHES, or a signature, or else the best output.
 
     "y:0" is a tensor, and "y" is an operation, which gives no value.
 
     Example: graphwidget run model.meta logits:0 -f x=batch.npy -f keep_prob=1.0
     """
-    graph = _load(**source)
-    names = list(fetches) or [_best_output(graph)]
-    with graph.session(engine=engine, seed=seed) as session:
-        results = dict(zip(names, session.run(names, read_feeds(graph, feeds)), strict=True))
-    if as_json:
-        say_json({name: plain_result(value) for name, value in results.items()})
-        return
-    for name, value in results.items():
-        if value is None:
-            has_value = name in graph.nodes and graph.nodes[name].outputs
-            say(f"{name} ran." + (f' For its value, fetch "{name}:0".' if has_value else ""))
-        else:
-            say(f"{name}  {dtype_of(value)} {shape_text(value.shape)}")
-            say_lines(np.array2string(value, separator=", "))
+    from graphwidget.cli.running import RunOptions, run_command
+
+    run_command(_load(source, checkpoint, no_checkpoint, tags, index), RunOptions(**options))
 
 
 @main.command()
@@ -147,8 +138,10 @@ def freeze(
 
     OUT ends in .pb, .pbtxt or .meta.
     """
+    from graphwidget.cli.values import best_output
+
     graph = _load(**source)
-    names = list(outputs) or [_best_output(graph)]
+    names = list(outputs) or [best_output(graph)]
     frozen = graph.subgraph(names, list(inputs), freeze=True)
     path = frozen.save(out, overwrite=overwrite)
     fed = [each.name for each in frozen.inputs()]

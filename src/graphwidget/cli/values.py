@@ -3,28 +3,38 @@
 import ast
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from graphwidget.api.calling import encoded
 from graphwidget.api.graph import Graph
+from graphwidget.cli.data import DataReader
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import Array, dtype_of
 
 
-def read_feeds(graph: Graph, assignments: Iterable[str]) -> dict[str, Any]:
-    """Each is NAME=VALUE. The value is a literal, a .npy file, or for a string tensor bare text or @FILE."""
+def best_output(graph: Graph) -> str:
+    if not (outputs := graph.outputs()):
+        raise GraphError("The graph has no clear output. Name one.")
+    return outputs[0].name
+
+
+def read_feeds(graph: Graph, assignments: Iterable[str], keys: Mapping[str, str], data: DataReader) -> dict[str, Any]:
+    """Each is NAME=VALUE, where the name is one of the signature's `keys` or a tensor's."""
     feeds = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if not equals:
             raise GraphError(f'The feed "{assignment}" has no value. Write it as NAME=VALUE, such as x:0=[1,2].')
-        tensor = graph.tensor(name.strip())
-        if tensor.name in feeds:
-            raise GraphError(f'"{tensor.name}" is fed twice. Feed it once.')
-        feeds[tensor.name] = _read_value(tensor.name, text, is_string=tensor.dtype == "string")
+        tensor = graph.tensor(keys.get(name.strip(), name.strip()))
+        if tensor.path in feeds:
+            raise GraphError(f'"{tensor.path}" is fed twice. Feed it once.')
+        if (value := data.read(tensor.path, text)) is None:
+            value = encoded(data.model, tensor.path, _read_value(tensor.path, text, is_string=tensor.dtype == "string"))
+        feeds[tensor.path] = value
     return feeds
 
 
@@ -33,7 +43,7 @@ def _read_value(name: str, text: str, *, is_string: bool) -> Any:
         return _read_array(Path(text).expanduser())
     if is_string and text.startswith("@"):
         return Path(text[1:]).expanduser().read_bytes()
-    if is_string and not text.lstrip().startswith(("[", '"', "'", 'b"', "b'")):
+    if is_string and not text.lstrip().startswith(("[", '{"', '"', "'", 'b"', "b'")):
         return text
     for parse in (json.loads, ast.literal_eval):  # JSON has true and NaN; Python has True, tuples and 1.
         try:

@@ -1,7 +1,6 @@
 """The graphs in TensorBoard event files."""
 
 import io
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,22 +11,15 @@ from google.protobuf.message import DecodeError
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.binary import parse_binary
-from graphwidget.formats.checkpoint.encoding import checksum
-from graphwidget.formats.disk import MAX_GRAPH_BYTES, reading
+from graphwidget.formats.disk import reading
+from graphwidget.formats.records import read_records
 from graphwidget.formats.sources import Choice, Progress, SourceGraph
 from graphwidget.schema import PARSE_ERRORS, protos
 
-# A record is a length, the length's checksum, an Event and the Event's checksum.
-_HEADER = struct.Struct("<QI")
-_CHECKSUM_BYTES = 4
 _TRACE_PLUGIN = "graph_run_metadata"  # also the start of "graph_run_metadata_graph"
 _RECORDS_PER_REPORT = 2000
 
 HOW_TO_LOG = "Log one with `FileWriter(folder, graph)`, `tf.summary.graph`, or `write_graph=True` in Keras."
-
-
-def is_record_file(head: bytes) -> bool:
-    return len(head) >= _HEADER.size and _HEADER.unpack_from(head)[1] == checksum(head[:8])
 
 
 @dataclass
@@ -52,25 +44,14 @@ class EventFile:
         return self.source.open("rb") if isinstance(self.source, Path) else io.BytesIO(self.source)
 
     def _records(self, file: BinaryIO, progress: Progress) -> Iterator[tuple[int, bytes]]:
-        size, offset, count = file.seek(0, io.SEEK_END), file.seek(0), 0
-        while offset < size:
+        size = file.seek(0, io.SEEK_END)
+        for count, (offset, record) in enumerate(read_records(file)):
             if count % _RECORDS_PER_REPORT == 0:
                 progress(f"Searching {self.label}", offset / size)
-            header = file.read(_HEADER.size)
-            length = int.from_bytes(header[:8], "little")
-            end = offset + _HEADER.size + length + _CHECKSUM_BYTES
-            if len(header) == _HEADER.size and not (is_record_file(header) and length <= MAX_GRAPH_BYTES):
-                self.fault = f"{self.label} is damaged at byte {offset:,}, and was read only that far."
-                return
-            if end > size:
-                self.fault = f"{self.label} is truncated: its last record, at byte {offset:,}, was left out."
-                return
-            record = file.read(length)
-            if checksum(record) == int.from_bytes(file.read(_CHECKSUM_BYTES), "little"):
-                yield offset, record
+            if record is None:
+                self.fault = f"{self.label} is truncated or damaged: the record at byte {offset:,} was left out."
             else:
-                self.fault = f"{self.label} has a damaged record at byte {offset:,}, which was left out."
-            offset, count = end, count + 1
+                yield offset, record
 
     def _graph_names(self, record: bytes, offset: int) -> list[str]:
         try:
@@ -93,9 +74,7 @@ class EventFile:
     def _read(self, offset: int, position: int, progress: Progress) -> SourceGraph:
         progress(f"Parsing {self.label}", None)
         with reading(self.label), self._open() as file:
-            file.seek(offset)
-            header = file.read(_HEADER.size)
-            record = file.read(_HEADER.unpack(header)[0]) if is_record_file(header) else b""
+            record = next(read_records(file, offset), (0, b""))[1] or b""
         if position >= len(self._graph_names(record, offset)):
             raise GraphError(f"{self.label} has changed since it was opened. Load it again.")
         event = protos.Event.FromString(record)

@@ -11,8 +11,9 @@ from pathlib import Path
 from graphwidget.errors import GraphError
 from graphwidget.formats.checkpoint import checkpoint_prefix
 from graphwidget.formats.disk import file_names, missing_path, read_head, reading
-from graphwidget.formats.events import HOW_TO_LOG, EventFile, is_record_file
+from graphwidget.formats.events import HOW_TO_LOG, EventFile
 from graphwidget.formats.graph_files import file_choices
+from graphwidget.formats.records import is_record_file
 from graphwidget.formats.sources import Choice, Progress, SourceGraph, likeliest
 from graphwidget.formats.training import folder_prefixes, is_state_file, meta_file, recorded_prefixes
 from graphwidget.schema import protos

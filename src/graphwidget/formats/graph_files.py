@@ -8,7 +8,8 @@ from pathlib import Path
 from graphwidget.errors import GraphError
 from graphwidget.formats.binary import parse_binary_graph
 from graphwidget.formats.disk import GZIP_MAGIC, HEAD_BYTES, check_size, gunzip, map_whole, read_head, read_whole
-from graphwidget.formats.events import HOW_TO_LOG, EventFile, is_record_file
+from graphwidget.formats.events import HOW_TO_LOG, EventFile
+from graphwidget.formats.records import is_record_file
 from graphwidget.formats.refusals import refuse_other_formats
 from graphwidget.formats.sources import Choice, GraphProto, Progress, SourceGraph, tags_text
 from graphwidget.formats.text.graphs import parse_text_graph

@@ -44,6 +44,8 @@ class PreparedImage:
     pixels: Array
     """Height by width by channels, as bytes: the picture as it is fed, before it is scaled."""
     notes: list[str]
+    recipe: Recipe
+    is_batch: bool
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def prepare_image(content: bytes, recipe: Recipe, dtype: str | None, shape: Shap
         pixels, value = pixels[..., order], value[..., order]
     value = np.stack([value.transpose(2, 0, 1) if layout.channels_first else value] * batch)
     notes += [f"repeated to fill the batch of {batch:,}"] * (batch > 1)
-    return PreparedImage(_in_shape(value, shape), pixels, notes)
+    return PreparedImage(_in_shape(value, shape), pixels, notes, recipe, shape is None or _has_batch_axis(shape))
 
 
 def _decode(content: bytes, keep_opacity: bool) -> "tuple[Image, list[str]]":

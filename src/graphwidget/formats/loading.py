@@ -13,6 +13,7 @@ from graphwidget.formats.folders import path_choices
 from graphwidget.formats.graph_files import bytes_choices
 from graphwidget.formats.live import live_choices
 from graphwidget.formats.pairing import named_checkpoint, with_weights, without_weights
+from graphwidget.formats.saved_functions import with_saved_functions
 from graphwidget.formats.sources import Choice, Progress, likeliest, no_progress, tags_text
 from graphwidget.model.model import Model, Origin
 from graphwidget.schema import protos
@@ -99,4 +100,4 @@ def _open(
         model = Model(graph.proto.graph_def, origin, graph.proto, file_warnings=graph.warnings)
     else:
         model = Model(graph.proto, origin, file_warnings=graph.warnings)
-    return without_weights(model) if weights is False else with_weights(model, graph, weights)
+    return with_saved_functions(without_weights(model) if weights is False else with_weights(model, graph, weights))

@@ -1,6 +1,7 @@
 """Object-based checkpoints, whose keys are paths through Python objects: "layer/kernel/.ATTRIBUTES/VARIABLE_VALUE"."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from graphwidget.errors import GraphError
 from graphwidget.model.weights import StoredTensor, Weights
@@ -16,14 +17,13 @@ def slot_owner_key(key: str) -> str | None:
     return owner + VALUE_SUFFIX if is_slot else None
 
 
-def trainable_keys(objects: protos.SavedObjectGraph, keys: list[str]) -> set[str]:
-    """Those of the keys that lead to a trainable variable."""
+def object_finder(objects: protos.SavedObjectGraph) -> Callable[[str], int]:
+    """Gives the position of the object that a checkpoint key leads to, or -1."""
     children = {
         (parent, child.local_name.replace(".", "..").replace("/", ".S")): child.node_id
         for parent, saved in enumerate(objects.nodes)
         for child in saved.children
     }
-    trainable = {position for position, saved in enumerate(objects.nodes) if saved.variable.trainable}
 
     def follow(key: str) -> int:
         position = 0
@@ -31,6 +31,13 @@ def trainable_keys(objects: protos.SavedObjectGraph, keys: list[str]) -> set[str
             position = children.get((position, step), -1)
         return position
 
+    return follow
+
+
+def trainable_keys(objects: protos.SavedObjectGraph, keys: list[str]) -> set[str]:
+    """Those of the keys that lead to a trainable variable."""
+    follow = object_finder(objects)
+    trainable = {position for position, saved in enumerate(objects.nodes) if saved.variable.trainable}
     return {key for key in keys if follow(key) in trainable}
 
 

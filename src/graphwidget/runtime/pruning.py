@@ -9,7 +9,7 @@ from graphwidget.model import kinds
 from graphwidget.model.body import GHOST, Body
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.model import Model
-from graphwidget.model.paths import BodyInstance, is_plain_call
+from graphwidget.model.paths import BodyInstance, is_plain_call, split_path
 from graphwidget.runtime.effects import effects, worth_awaiting
 from graphwidget.runtime.pipelines import ends_pipeline
 
@@ -32,6 +32,12 @@ class GraphElement(NamedTuple):
     @property
     def op(self) -> str:
         return self.instance.body.ops[self.node]
+
+
+def element_named(model: Model, path: str) -> GraphElement:
+    """Takes "x" for "x:0"."""
+    instance, name = split_path(model, path)
+    return GraphElement(instance, *instance.body.find_tensor(name))
 
 
 @dataclass(eq=False, slots=True)

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { EndpointList, EndpointRow } from "../../protocol";
+import type { EndpointList, EndpointRow, FeatureRow } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
 import { CopyButton, Snippet } from "../parts/CopyButton";
 import { useFirst } from "../parts/More";
@@ -83,6 +83,7 @@ function Endpoint({ group, name, kind, reason, detailed }: EndpointProps) {
         <span class="gw-code gw-muted gw-end">{reply?.type}</span>
       </div>
       <p class="gw-muted">{reason}</p>
+      {!!reply?.features?.length && <Features features={reply.features} />}
       {reply?.snippet && (
         <div class="gw-wrap gw-fine">
           <span class="gw-muted">{needs.length ? "needs" : "needs no feeds"}</span>
@@ -103,6 +104,27 @@ function Endpoint({ group, name, kind, reason, detailed }: EndpointProps) {
       {showsCode && reply?.snippet && <Code group={group} name={name} recorded={reply.snippet} />}
       {error && <Callout tone="error">{error}</Callout>}
     </li>
+  );
+}
+
+function Features({ features }: { features: FeatureRow[] }) {
+  const [shown, more] = useFirst(features, FIRST_NEEDS);
+  return (
+    <>
+      <p class="gw-muted">It takes serialized tf.Examples, with these features:</p>
+      <dl class="gw-pairs" aria-label="Features">
+        {shown.map(({ name, type, required }) => (
+          <>
+            <dt>{name}</dt>
+            <dd class="gw-code">
+              {type}
+              {required && <span class="gw-muted"> required</span>}
+            </dd>
+          </>
+        ))}
+      </dl>
+      {more}
+    </>
   );
 }
 

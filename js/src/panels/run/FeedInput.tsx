@@ -4,6 +4,7 @@ import { messageOf } from "../../source/source";
 import { useStore } from "../../store/hooks";
 import { NodeLink } from "../parts/NodeLink";
 import { ImageOptions } from "./ImageOptions";
+import { RecordForm } from "./RecordForm";
 import { Runs } from "./runs";
 
 const GENERATORS = ["zeros", "ones", "random", "range"];
@@ -75,7 +76,7 @@ export function FeedInput({ field, query, onEnter }: Props) {
   return (
     <li class="gw-feed">
       <div>
-        <NodeLink path={name} stay />
+        <NodeLink path={name} label={field.key ?? undefined} stay />
         <span class="gw-code gw-muted">{field.type}</span>
         {field.removable && (
           <button type="button" class="gw-link gw-fine" onClick={() => runs.drop(name)}>
@@ -115,7 +116,7 @@ export function FeedInput({ field, query, onEnter }: Props) {
           {GENERATORS.map((generator) => (
             <option key={generator}>{generator}</option>
           ))}
-          <option value={UPLOAD}>Upload a .npy or an image…</option>
+          <option value={UPLOAD}>{field.features.length ? "Upload a CSV…" : "Upload a .npy or an image…"}</option>
           <optgroup label="Notebook variables">
             {variables.map((variable) => (
               <option key={variable} value={GENERATORS.includes(variable) ? `$${variable}` : variable}>
@@ -145,6 +146,14 @@ export function FeedInput({ field, query, onEnter }: Props) {
         {verdict?.text}
         {isUnused && verdict?.fits && ". Press Enter to use it in this run."}
       </small>
+      {field.features.length > 0 && (
+        <RecordForm
+          features={field.features}
+          text={text}
+          onChange={(record) => runs.type(name, record)}
+          onEnter={onEnter}
+        />
+      )}
       {verdict?.image && text.startsWith("file:") && <ImageOptions image={verdict.image} text={text} onChange={fill} />}
     </li>
   );

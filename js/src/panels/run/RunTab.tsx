@@ -17,6 +17,7 @@ export function RunTab() {
   const tensor = !node ? status?.fetch : isCurrent ? plan.fetch : /:\d+$/.test(node) ? node : `${node}:0`;
   return (
     <div class="gw-run">
+      <SignatureChoice isUsed={!!isCurrent && plan.output_keys.length > 0} />
       {!node && <Invitation />}
       {asked.error && <Callout tone={store.source.kernel.value === "absent" ? "note" : "error"}>{asked.error}</Callout>}
       {query &&
@@ -25,6 +26,36 @@ export function RunTab() {
       {runs.error.value && <Callout tone="error">{runs.error.value}</Callout>}
       {status && tensor && <Outcome status={status} tensor={tensor} />}
     </div>
+  );
+}
+
+function SignatureChoice({ isUsed }: { isUsed: boolean }) {
+  const store = useStore();
+  const { signature } = store.part(Runs);
+  const choices = useReply("signatures", {}, { quiet: true }).reply?.signatures ?? [];
+  if (choices.length === 0) return null;
+
+  function choose(key: string) {
+    signature.value = key;
+    store.reveal(choices.find((choice) => choice.key === key)?.first_output ?? "");
+  }
+
+  return (
+    <label class="gw-actions gw-signature">
+      Signature
+      <select
+        class="gw-field gw-grow"
+        value={isUsed ? (signature.value ?? "") : ""}
+        onChange={(event) => choose(event.currentTarget.value)}
+      >
+        <option value="" hidden>
+          choose one to run by its keys
+        </option>
+        {choices.map(({ key }) => (
+          <option key={key}>{key}</option>
+        ))}
+      </select>
+    </label>
   );
 }
 
@@ -60,7 +91,7 @@ function Form({ plan, query }: { plan: RunPlan; query: PlanQuery }) {
     <div class="gw-intro">
       <div class="gw-title">
         <h3 class="gw-grow">
-          <Name text={plan.fetch} />
+          <Name text={plan.output_keys[plan.outputs.indexOf(plan.fetch)] ?? plan.fetch} />
         </h3>
         {plan.outputs.length > 1 && (
           <select
@@ -71,7 +102,7 @@ function Form({ plan, query }: { plan: RunPlan; query: PlanQuery }) {
           >
             {plan.outputs.map((output, port) => (
               <option key={output} value={output}>
-                :{port}
+                {plan.output_keys[port] ?? `:${port}`}
               </option>
             ))}
           </select>

@@ -36,6 +36,7 @@ export class Runs {
   readonly toReveal = signal<number | null>(null);
   /** "" for no plot, and null to leave the choice to the kernel. */
   readonly plot = signal<string | null>(null);
+  readonly signature = signal<string | null>(null);
   readonly error = signal<string | null>(null);
   /** The step on show, while stepping through the last run. */
   readonly step = signal<number | null>(null);
@@ -69,7 +70,13 @@ export class Runs {
   }
 
   planQuery(node: string): PlanQuery {
-    return { node, fed: this.cuts.value, repeats: this.repeats.value, plot: this.plot.value };
+    return {
+      node,
+      fed: this.cuts.value,
+      repeats: this.repeats.value,
+      plot: this.plot.value,
+      signature: this.signature.value,
+    };
   }
 
   type(name: string, text: string): void {

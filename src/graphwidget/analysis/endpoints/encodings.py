@@ -4,20 +4,20 @@ import base64
 import io
 import math
 import wave
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from graphwidget.analysis.endpoints.hints import likely_shape
+from graphwidget.analysis.endpoints.records import Feature, parsed_features, serialize_records
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import numpy_dtype
 from graphwidget.model.model import Model
-from graphwidget.model.tensors import Shape, decode_tensor, encode_tensor
+from graphwidget.model.tensors import Shape, encode_tensor
+from graphwidget.runtime.feeds import fed_dtype
 from graphwidget.runtime.pruning import GraphElement
-from graphwidget.schema import protos
 
 _MOST_TENSORS_FOLLOWED = 300
 _DEEPEST_NESTING = 3
@@ -40,6 +40,15 @@ def example_string(model: Model, element: GraphElement, nesting: int = 0) -> Enc
         return _accepted_by(model, parser, nesting + 1) if parser else Encoded(b"text", "")
     except (GraphError, LookupError, TypeError, ValueError):  # a file can hold any attrs, and viewing must not fail
         return Encoded(b"", "")
+
+
+def record_features(model: Model, element: GraphElement) -> list[Feature]:
+    """Empty unless the graph parses the tensor as tf.Examples."""
+    parser = _parser_of(model, element) if fed_dtype(element) == "string" else None
+    try:
+        return list(parsed_features(model, parser)) if parser and parser.op in kinds.RECORD_PARSER else []
+    except (GraphError, LookupError, TypeError, ValueError):
+        return []
 
 
 def _parser_of(model: Model, element: GraphElement) -> GraphElement | None:
@@ -125,42 +134,12 @@ def _black_image(op: str, decoded: Shape, taken: Shape) -> Encoded:
 
 
 def _record(model: Model, parser: GraphElement, nesting: int) -> Encoded:
-    """An Example is a SequenceExample with no lists, byte for byte."""
-    record = protos.SequenceExample()
-    for group, key, port, shape in _features(parser):
-        is_step = group.startswith("feature_list")
-        feature = record.feature_lists.feature_list[key].feature.add() if is_step else record.context.feature[key]
-        dtype, count = parser.instance.body.output_dtypes(parser.node)[port], _count(shape)
-        if dtype == "string":
-            feature.bytes_list.value.extend(
-                [example_string(model, parser._replace(port=port), nesting).content] * count
-            )
-        elif dtype == "int64":
-            feature.int64_list.value.extend([1] * count)
-        else:
-            feature.float_list.value.extend([0.0] * count)
+    features, record = list(parsed_features(model, parser)), dict[str, object]()
+    for feature in features:
+        item: object = int(feature.dtype == "int64")
+        if feature.dtype == "string":
+            item = example_string(model, parser._replace(port=feature.port), nesting).content
+        values = [item] * _count(feature.shape)
+        record[feature.name] = [values] if feature.per_step else values
     name = "SequenceExample" if "Sequence" in parser.op else "Example"
-    return Encoded(record.SerializeToString(deterministic=True), f"a tf.train.{name} with every feature that is read")
-
-
-def _features(parser: GraphElement) -> Iterator[tuple[str, str, int, Shape]]:
-    """Each one's group, key, output port and shape.
-
-    All the parsers give a group such as "dense" the output `dense_values`, and an input or attr `dense_keys`.
-    """
-    body, node = parser.instance.body, parser.node
-    op_def, attrs = body.op_defs.current(parser.op), body.current_attrs(node)
-    if op_def is None:
-        return
-    sources = iter(body.edges.data_inputs(node))
-    inputs = {arg.name: [each for _, each in zip(arg.dtypes(attrs), sources, strict=False)] for arg in op_def.input_arg}
-    first_port = 0
-    for arg in op_def.output_arg:
-        ports = range(first_port, first_port := first_port + len(arg.dtypes(attrs)))
-        if ports and (group := arg.name.removesuffix("_values")) != arg.name:
-            keys: list[Any] = list(attrs.get(f"{group}_keys") or ())
-            for source in inputs.get(f"{group}_keys", ()):
-                keys += decode_tensor(body.node_def(body.source_of(source)[0]).attr["value"].tensor).ravel().tolist()
-            shapes = attrs.get(f"{group}_shapes") or [()] * len(ports)
-            for key, port, shape in zip(keys, ports, shapes, strict=False):
-                yield group, key.decode() if isinstance(key, bytes) else key, port, shape
+    return Encoded(serialize_records(features, [record])[0], f"a tf.train.{name} with every feature that is read")

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from graphwidget.analysis.endpoints import Input, Output, find_endpoints
+from graphwidget.analysis.endpoints.encodings import record_features
+from graphwidget.analysis.endpoints.records import Feature
 from graphwidget.analysis.endpoints.snippets import write_snippet
 from graphwidget.analysis.problems import Problem, structural_problems, variable_problems, weight_problems
 from graphwidget.analysis.problems.weights import weight_check_verdict
 from graphwidget.errors import unknown_name
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, first_call_sites
+from graphwidget.runtime.pruning import GraphElement
 from graphwidget.view.panels.facts import tensor_type
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
@@ -42,7 +45,18 @@ class EndpointQuery(TypedDict):
     name: str
 
 
+class FeatureRow(TypedDict):
+    name: str
+    dtype: str
+    type: str
+    required: bool
+    single: bool
+    """It takes exactly one value."""
+
+
 class EndpointDetails(TypedDict):
+    features: list[FeatureRow]
+    """Of an input that is parsed as tf.Examples."""
     type: str
     needs: list[str]
     snippet: str | None
@@ -101,9 +115,23 @@ def endpoint_details(view: View, query: EndpointQuery) -> EndpointDetails:
     model, found = view.model, _find(view.model, query)
     text = "" if found.port is None else tensor_type(model, BodyInstance(model.body), found.node, found.port)
     if not isinstance(found, Output):
-        return {"type": text, "needs": [], "snippet": None}
+        features = record_features(model, GraphElement(BodyInstance(model.body), found.node, found.port))
+        return {"type": text, "needs": [], "snippet": None, "features": feature_rows(features)}
     snippet = write_snippet(model, found.node, found.port, found.needs, shareable=True)
-    return {"type": text, "needs": found.needs, "snippet": snippet}
+    return {"type": text, "needs": found.needs, "snippet": snippet, "features": []}
+
+
+def feature_rows(features: Sequence[Feature]) -> list[FeatureRow]:
+    return [
+        {
+            "name": each.name,
+            "dtype": each.dtype,
+            "type": each.type_text,
+            "required": each.required,
+            "single": each.shape in ((), (1,)) and not each.per_step,
+        }
+        for each in sorted(features, key=lambda each: each.name)
+    ]
 
 
 @request("endpoint_code", slow=True)

@@ -43,7 +43,13 @@ def start_run(view: View, query: StartQuery) -> Started:
         return {"status": None, "refusals": {name: verdicts[name][1] for name in verdicts if name not in values}}
     host.publish(feeds={**host.feeds, **values}, results={})
     job = Job(
-        controller.run_count + 1, host.runner, plan.fetch, plan.plot, texts, rounds, len(plan.requirements.all_tasks)
+        controller.run_count + 1,
+        host.runner,
+        [plan.fetch, *plan.outputs],
+        plan.plot,
+        texts,
+        rounds,
+        len(plan.requirements.all_tasks),
     )
     started = job.status()
     controller.start(job, _following(view, fields, values))

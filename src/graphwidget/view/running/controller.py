@@ -30,12 +30,17 @@ class RunController:
         """Each open scope asks about the same plan, so the last one is kept."""
         view = self._view
         fed = [*view.host.feeds, *query["fed"]]
+        signature = query.get("signature")
         plot = query["plot"] if query["repeats"] else ""
-        key = (query["node"], sorted(fed), plot, view.model, self.run_count, self.job and self.job.state)
+        key = (query["node"], sorted(fed), plot, signature, view.model, self.run_count, self.job and self.job.state)
         last = self._last_plan
         if last is None or last[0] != key:
             node = query["node"]
-            plan = plotting_plan(view, node, fed) if plot is None else make_plan(view, node, fed, plot or None)
+            plan = (
+                plotting_plan(view, node, fed, signature)
+                if plot is None
+                else make_plan(view, node, fed, signature, plot or None)
+            )
             last = self._last_plan = key, plan
         return last[1]
 

@@ -5,26 +5,30 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from graphwidget.analysis.endpoints.encodings import record_features
 from graphwidget.analysis.endpoints.examples import example_for
-from graphwidget.analysis.endpoints.hints import likely_shape
-from graphwidget.analysis.pixel_scale import reason_for_bytes
+from graphwidget.analysis.endpoints.records import as_records, serialize_records, unread_keys
+from graphwidget.analysis.image_inputs import fit_image
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.errors import GraphError, near_names
-from graphwidget.formats.images import PreparedImage, Recipe, prepare_image
+from graphwidget.formats.data_files import read_table
+from graphwidget.formats.images import PreparedImage
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import Shape
 from graphwidget.runtime.feeds import convert, declared_shape, fed_dtype
 from graphwidget.runtime.pruning import GraphElement
+from graphwidget.view.panels.spelling import counted
 from graphwidget.view.running.literals import parse_literal
 from graphwidget.view.running.starting_values import EXAMPLE, starting_text
-from graphwidget.view.running.uploads import UPLOADED, Uploads, read_npy, read_recipe
+from graphwidget.view.running.uploads import UPLOADED, Uploads, image_options, read_npy
 
 FROM_PYTHON = "widget.feeds"
 """The text of a field whose value was set in Python and is too long to spell out."""
@@ -50,7 +54,7 @@ class Reading:
     value: Any
     note: str = ""
     """Where it came from, or what was done to make it fit."""
-    image: tuple[PreparedImage, Recipe] | None = None
+    image: PreparedImage | None = None
 
 
 class Field:
@@ -67,6 +71,7 @@ class Field:
         self.shape: Shape = self._declared if inferred is None else inferred
         self._example = example_for(model, element)
         self._sizes = self._example.sizes
+        self.features = record_features(model, element)
 
     def starting_text(self, presets: Mapping[str, Any]) -> str:
         if self.name in presets:
@@ -79,9 +84,13 @@ class Field:
     def read(self, text: str, sources: Sources) -> Reading:
         """Raises ValueError with the reason if it does not fit."""
         reading = self._interpret(text.strip(), sources)
+        if self.features and (records := as_records(reading.value)):
+            reading = self._read_records(records)
         return replace(reading, value=self.fit(reading.value))
 
     def fit(self, value: Any) -> Array:
+        if self.features and (records := as_records(value)):
+            value = self._read_records(records).value
         try:
             return convert(value, self.dtype, self._declared)
         except (TypeError, OverflowError) as error:
@@ -94,6 +103,8 @@ class Field:
             return self._read_upload(text, sources.uploads.content(text))
         if text == EXAMPLE and self.dtype == "string" and math.prod(self._sizes) <= MOST_GENERATED_ELEMENTS:
             return Reading(np.tile(np.array(self._example.item, object), self._sizes), self._example.remark)
+        if self.features and re.match(r"\[?\s*\{", text):
+            return Reading(_parse_records(text))
         if self.dtype != "string" and (generator := _GENERATOR.fullmatch(text)):
             return Reading(self._generate(generator[1], generator[2]))
         name, rest = used.groups() if (used := _USE_OF_VARIABLE.fullmatch(text)) else ("", "")
@@ -110,25 +121,18 @@ class Field:
     def _read_upload(self, text: str, content: bytes) -> Reading:
         if (array := read_npy(content)) is not None:
             return Reading(array)
+        if self.features and text.lower().endswith((".csv", ".tsv")):
+            return Reading(read_table(content, text.removeprefix(UPLOADED)).records())
         if self.dtype == "string":
             return Reading(np.array(content, object).reshape([1] * len(self._sizes)), "the file's bytes")
-        model, (instance, node, _) = self._model, self.element
-        is_integer = "int" in (self.dtype or "")
-        reason = None if is_integer else reason_for_bytes(model, instance.body, node)
-        recipe, is_chosen = read_recipe(text, "0..255" if reason or is_integer else "0..1")
-        shape = likely_shape(model, self.element, self.shape)
-        image = prepare_image(content, recipe, self.dtype, shape, self._unflattened(shape))
-        guess = [f"{recipe.scale} is a guess: {reason}"] if reason and not is_chosen else []
-        return Reading(image.value, "; ".join([*image.notes, *guess]), (image, recipe))
+        image = fit_image(self._model, self.element, content, *image_options(text))
+        return Reading(image.value, "; ".join(image.notes), image)
 
-    def _unflattened(self, shape: Shape) -> Shape:
-        """A flat input that the graph reshapes into pictures has their layout."""
-        instance, node, _ = self.element
-        for user in instance.body.edges.consumers[node] if shape and len(shape) <= 2 else ():
-            reshaped = shape_of(self._model, instance, user, 0) if instance.body.ops[user] == "Reshape" else None
-            if shape and reshaped and len(reshaped) == 4 and None not in reshaped[1:]:
-                return reshaped[0] or (shape[0] if len(shape) == 2 else 1), *reshaped[1:]
-        return shape
+    def _read_records(self, records: Sequence[Mapping[Any, Any]]) -> Reading:
+        serialized = np.array(serialize_records(self.features, records), object)
+        unread = unread_keys(self.features, records)
+        note = counted(len(records), "record") + f". The graph does not read {unread}" * bool(unread)
+        return Reading(serialized.reshape(()) if self.shape == () and len(records) == 1 else serialized, note)
 
     def _generate(self, kind: str, arguments: str | None) -> Array:
         sizes = np.ravel(parse_literal(arguments)).tolist() if arguments and arguments.strip() else self._sizes
@@ -144,6 +148,13 @@ class Field:
         if self.dtype == "bool" or "int" in (self.dtype or ""):
             return np.asarray(random.integers(0, 2, sizes))
         return np.asarray(random.random(sizes, np.float32))
+
+
+def _parse_records(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(text)
+    raise ValueError('a record is written as {"name": value, ...}, and several as a list of those')
 
 
 def _indexed(name: str, value: Any, subscripts: str) -> Any:
@@ -177,8 +188,10 @@ def _index(tree: ast.expr) -> Any:
 
 
 def is_feedable(name: str, value: Any) -> bool:
-    is_data = isinstance(value, list | tuple | int | float | complex | str | bytes) or hasattr(type(value), "__array__")
-    return is_data and not name.startswith("_") and name != "In"
+    is_data = isinstance(value, list | tuple | dict | int | float | complex | str | bytes) or hasattr(
+        type(value), "__array__"
+    )
+    return is_data and not name.startswith("_") and name not in ("In", "Out")
 
 
 def spell(value: Any) -> str:

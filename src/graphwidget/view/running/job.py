@@ -66,7 +66,7 @@ class Job:
         self,
         number: int,
         runner: Runner,
-        fetch: str,
+        fetches: list[str],
         plot: str | None,
         texts: dict[str, str],
         rounds: int,
@@ -77,7 +77,7 @@ class Job:
         self.recording = Recording()
         self.results: dict[str, Array | None] = {}
         self._runner = runner
-        self._fetches = [fetch, *([plot] if plot and plot != fetch else [])]
+        self._fetches = list(dict.fromkeys([*fetches, *([plot] if plot else [])]))
         self._plot = plot
         self.texts = texts
         self._rounds = rounds

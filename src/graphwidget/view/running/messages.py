@@ -3,6 +3,7 @@
 from typing import Literal, TypedDict
 
 from graphwidget.formats.images import Scale
+from graphwidget.view.panels.answers import FeatureRow
 from graphwidget.view.panels.values import ValuePicture
 from graphwidget.view.picture.messages import ScopeQuery
 from graphwidget.view.protocol import event
@@ -14,6 +15,8 @@ class PlanQuery(TypedDict):
     fed: list[str]
     """Tensors that the user chose to feed, beside those that Python did."""
     repeats: bool
+    signature: str | None
+    """If the node is one of its outputs, all of them are fetched."""
     plot: str | None
     """The scalar to plot if it repeats: "" for none, and None to leave the choice to the kernel."""
 
@@ -26,17 +29,31 @@ class FeedField(TypedDict):
     optional: bool
     removable: Literal["compute", "default"] | None
     """What the graph would do if it were not fed."""
+    key: str | None
+    """What the signature calls it."""
+    features: list[FeatureRow]
 
 
 class RunPlan(TypedDict):
     fetch: str
     outputs: list[str]
+    output_keys: list[str]
+    """What the signature calls each of them; empty if they are the node's own."""
     node_count: int
     fields: list[FeedField]
     obstacle: RunFault | None
     scalars: list[str]
     """Losses and metrics, to plot over many rounds."""
     plot: str | None
+
+
+class SignatureChoice(TypedDict):
+    key: str
+    first_output: str
+
+
+class SignatureChoices(TypedDict):
+    signatures: list[SignatureChoice]
 
 
 class PlanMarksQuery(ScopeQuery, PlanQuery):

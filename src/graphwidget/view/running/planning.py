@@ -1,12 +1,13 @@
 """What running the selected node would take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from graphwidget.analysis.endpoints import find_endpoints
 from graphwidget.analysis.endpoints.needs import stand_ins
+from graphwidget.analysis.endpoints.signatures import find_signatures
 from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Mask
@@ -31,6 +32,10 @@ class Plan:
     requirements: RunRequirements
     """With all that is required fed."""
     plot: str | None
+    keys: Mapping[str, str]
+    """If a whole signature is run, its keys by tensor."""
+    outputs: list[str]
+    """That signature's outputs."""
 
     def nodes_in(self, instance: BodyInstance) -> Mask:
         """The nodes that would run, and those that are fed."""
@@ -56,11 +61,11 @@ def fetch_of(view: View, path: str) -> str:
     return f"{instance.path(node)}:{port or 0}" if has_value else instance.path(node)
 
 
-def plotting_plan(view: View, path: str, fed: Collection[str]) -> Plan:
+def plotting_plan(view: View, path: str, fed: Collection[str], signature: str | None) -> Plan:
     """Plots the best scalar that needs no further feed, since that would be a number from data that nobody chose."""
-    plain = make_plan(view, path, fed)
+    plain = make_plan(view, path, fed, signature)
     for scalar in scalars_of(view)[:_MOST_SCALARS_TRIED]:
-        plan = make_plan(view, path, fed, scalar)
+        plan = make_plan(view, path, fed, signature, scalar)
         if len(plan.required) == len(plain.required) and not plan.requirements.error:
             return plan
     return replace(plain, plot=plain.fetch) if ":" in plain.fetch.rpartition("/")[2] else plain
@@ -71,10 +76,20 @@ def scalars_of(view: View) -> list[str]:
     return [each.name for each in (*endpoints.losses, *endpoints.metrics)]
 
 
-def make_plan(view: View, path: str, fed: Collection[str], also: str | None = None) -> Plan:
+def make_plan(view: View, path: str, fed: Collection[str], signature: str | None, also: str | None = None) -> Plan:
     """`fed` are tensors that have values, needed or not. `also` is fetched in the same run."""
     runner, fetch = view.host.runner, fetch_of(view, path)
-    fetches = [fetch, *([also] if also else [])]
+    chosen = next((each for each in find_signatures(view.model) if each.key == signature), None)
+    outputs = [view.model.body.tensor_name(each) for each in chosen.outputs] if chosen else []
+    keys = (
+        {view.model.body.tensor_name(each): key for each, key in {**chosen.inputs, **chosen.outputs}.items()}
+        if chosen
+        else {}
+    )
+    if fetch not in outputs:
+        outputs, keys = [], {}
+    fetches = [fetch, *outputs, *([also] if also else [])]
+    fed = [*fed, *(name for name in keys if name not in outputs)]
     instance, node, _ = find_node(view.model, fetch)
     fed = [*fed, *map(view.model.body.tensor_name, stand_ins(view.model, runner.filled_queues))]
     # Feeding the very tensor that is asked for would only echo it.
@@ -87,7 +102,13 @@ def make_plan(view: View, path: str, fed: Collection[str], also: str | None = No
         Field(view.model, element) for element in sorted(elements, key=lambda element: (element.node, element.port))
     ]
     return Plan(
-        fetch, required, [Field(view.model, element) for element in requirements.optional_feeds], requirements, also
+        fetch,
+        required,
+        [Field(view.model, element) for element in requirements.optional_feeds],
+        requirements,
+        also,
+        keys,
+        outputs,
     )
 
 

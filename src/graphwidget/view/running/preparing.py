@@ -4,12 +4,14 @@ import math
 from itertools import islice
 from typing import Literal
 
+from graphwidget.analysis.endpoints.signatures import find_signatures
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.paths import find_node, is_plain_call
 from graphwidget.model.tensors import shape_text
-from graphwidget.runtime.pruning import PLACEHOLDER_OPS, GraphElement, Task
+from graphwidget.runtime.pruning import PLACEHOLDER_OPS, Task, element_named
+from graphwidget.view.panels.answers import feature_rows
 from graphwidget.view.panels.values import thumbnail
 from graphwidget.view.picture.marks import tone_marks
 from graphwidget.view.picture.messages import Marks
@@ -28,6 +30,7 @@ from graphwidget.view.running.messages import (
     PlanMarksQuery,
     PlanQuery,
     RunPlan,
+    SignatureChoices,
     Upload,
 )
 from graphwidget.view.running.planning import scalars_of
@@ -52,11 +55,15 @@ def run_plan(view: View, query: PlanQuery) -> RunPlan:
             "text": "" if optional else field.starting_text(view.host.feeds),
             "optional": optional,
             "removable": otherwise if was_chosen and field.element.op not in PLACEHOLDER_OPS else None,
+            "key": plan.keys.get(field.name),
+            "features": feature_rows(field.features),
         }
 
     return {
         "fetch": plan.fetch,
-        "outputs": [f"{instance.path(node)}:{port}" for port in range(len(instance.body.output_dtypes(node)))],
+        "outputs": plan.outputs
+        or [f"{instance.path(node)}:{port}" for port in range(len(instance.body.output_dtypes(node)))],
+        "output_keys": [plan.keys[name] for name in plan.outputs],
         "node_count": len(plan.requirements.all_tasks),
         "fields": [describe(field, False) for field in plan.required]
         + [describe(each, True) for each in plan.optional],
@@ -64,6 +71,12 @@ def run_plan(view: View, query: PlanQuery) -> RunPlan:
         "scalars": scalars_of(view),
         "plot": plan.plot,
     }
+
+
+@request("signatures")
+def signatures(view: View, query: Empty) -> SignatureChoices:
+    firsts = ((each.key, next(iter(each.outputs))) for each in find_signatures(view.model) if each.outputs)
+    return {"signatures": [{"key": key, "first_output": view.model.body.tensor_name(first)} for key, first in firsts]}
 
 
 @request("run_plan_marks", slow=True)
@@ -110,7 +123,7 @@ def judge(field: Field, text: str, sources: Sources) -> tuple[Array | None, Feed
     summary = f"{dtype_of(value)} {shape_text(value.shape)}"
     verdict: FeedVerdict = {"fits": True, "text": f"{summary}, {note}" if note else summary}
     if reading.image:
-        image, recipe = reading.image
+        image, recipe = reading.image, reading.image.recipe
         verdict["image"] = {
             "picture": thumbnail(image.pixels, value),
             "scale": recipe.scale if image.value.dtype.kind == "f" else None,
@@ -121,8 +134,7 @@ def judge(field: Field, text: str, sources: Sources) -> tuple[Array | None, Feed
 
 
 def field_named(view: View, name: str) -> Field:
-    instance, node, port = find_node(view.model, name)
-    return Field(view.model, GraphElement(instance, node, port or 0))
+    return Field(view.model, element_named(view.model, name))
 
 
 @request("check_feed", slow=True)

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from graphwidget.errors import GraphError
-from graphwidget.formats.images import Recipe, Scale
+from graphwidget.formats.images import Scale
 from graphwidget.model.dtypes import Array
 
 UPLOADED = "file:"
@@ -54,10 +54,10 @@ def read_npy(content: bytes) -> Array | None:
     return array
 
 
-def read_recipe(text: str, usual: Scale) -> tuple[Recipe, bool]:
-    """Also whether the text names the scale."""
+def image_options(text: str) -> tuple[Scale | None, bool, bool]:
+    """The scale, whether blue comes first, and whether to invert."""
     words = [word.strip().lower() for word in text.split("|")[1:]]
     if unknown := [word for word in words if word not in (*_SCALES, "rgb", "bgr", "inverted", "")]:
         raise ValueError(f'"{unknown[0]}" is none of {", ".join(_SCALES.values())}, BGR and inverted')
     scales = [_SCALES[word] for word in words if word in _SCALES]
-    return Recipe(scales[-1] if scales else usual, "bgr" in words, "inverted" in words), bool(scales)
+    return scales[-1] if scales else None, "bgr" in words, "inverted" in words
