@@ -18,7 +18,7 @@ _KERAS_INTERNALS = ("call_and_return_all_conditional_losses", "call_and_return_c
 
 
 def with_saved_functions(model: Model) -> Model:
-    """The file calls none of them, so each gets placeholders and a call under a scope of its own."""
+    """The file calls none of them, so each gets placeholders and a call that are named after it."""
     objects = model.meta.object_graph_def
     if not objects.nodes or any(not key.startswith("__saved_model_") for key in model.meta.signature_def):
         return model
@@ -126,18 +126,17 @@ def _add_call(model: Model, builder: NodeBuilder, key: str, function: str, captu
     inputs = [Output(name.removesuffix(":0"), dtype) for name, dtype in zip(captured, dtypes[count:], strict=True)]
     specs = _specs(saved.canonicalized_input_signature, [body.names[node] for node in body.arguments[:count]], True)
     results = _specs(saved.output_signature, [f"output_{at}" for at in range(len(body.results))], False)
-    with builder.scope(key.strip("_").replace("__", "") or "call"):
-        for at, (name, spec) in enumerate(specs.items()):
-            attrs = {"dtype": dtypes[at], "shape": decode_shape(spec.shape)}
-            inputs.insert(
-                at, builder.add("Placeholder", attrs=attrs, name=body.names[body.arguments[at]].lstrip("_"))[0]
-            )
-            signature.inputs[name].CopyFrom(
-                protos.TensorInfo(name=f"{inputs[at].name}:0", dtype=spec.dtype, tensor_shape=spec.shape)
-            )
-        assert body.function is not None
-        types = [arg.type for arg in body.function.signature.output_arg]
-        call = builder.add("StatefulPartitionedCall", [inputs], {"f": function, "Tout": list(map(dtype_name, types))})
+    stem = key.replace("__", "") or "call"
+    for at, (name, spec) in enumerate(specs.items()):
+        attrs = {"dtype": dtypes[at], "shape": decode_shape(spec.shape)}
+        inputs.insert(at, builder.add("Placeholder", attrs=attrs, name=f"{stem}_{body.names[body.arguments[at]]}")[0])
+        signature.inputs[name].CopyFrom(
+            protos.TensorInfo(name=f"{inputs[at].name}:0", dtype=spec.dtype, tensor_shape=spec.shape)
+        )
+    assert body.function is not None
+    types = [arg.type for arg in body.function.signature.output_arg]
+    call_attrs = {"f": function, "Tout": list(map(dtype_name, types))}
+    call = builder.add("StatefulPartitionedCall", [inputs], call_attrs, name=stem)
     for port, (name, spec) in enumerate(results.items()):
         info = protos.TensorInfo(name=f"{call.name}:{port}", dtype=types[port], tensor_shape=spec.shape)
         signature.outputs[name].CopyFrom(info)

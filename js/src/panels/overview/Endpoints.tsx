@@ -112,7 +112,7 @@ function Features({ features }: { features: FeatureRow[] }) {
   return (
     <>
       <p class="gw-muted">It takes serialized tf.Examples, with these features:</p>
-      <dl class="gw-pairs" aria-label="Features">
+      <dl class="gw-pairs gw-features" aria-label="Features">
         {shown.map(({ name, type, required }) => (
           <>
             <dt>{name}</dt>

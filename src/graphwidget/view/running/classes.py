@@ -50,7 +50,7 @@ def best_classes(model: Model, instance: BodyInstance, node: int, value: Array) 
     if np.allclose(scores, scores[0]):
         scores = scores[:1]
     is_probability = bool((scores >= 0).all() and np.allclose(scores.sum(1), 1, atol=0.01))
-    likely = is_probability or _is_scored(model, instance, node)
+    likely = is_probability or _is_scored(model, instance, node, count)
     return {"count": count, "rows": [_best(row, is_probability) for row in scores], "likely": likely}
 
 
@@ -67,11 +67,13 @@ def _best(scores: Array, is_probability: bool) -> list[ScoredClass]:
     ]
 
 
-def _is_scored(model: Model, instance: BodyInstance, node: int) -> bool:
+def _is_scored(model: Model, instance: BodyInstance, node: int, count: int) -> bool:
     body = instance.body
     if any(body.ops[user] in kinds.CLASS_READER for user in body.edges.consumers[node]):
         return True
-    is_output = body is model.body and any(output.node == node for output in find_endpoints(model).outputs)
+    is_output = (
+        count >= _BEST and body is model.body and any(output.node == node for output in find_endpoints(model).outputs)
+    )
     return is_output and body.ops[node] in kinds.PROBABILITY | kinds.CALL | kinds.IDENTITY | kinds.SUM
 
 

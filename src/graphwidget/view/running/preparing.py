@@ -4,6 +4,7 @@ import math
 from itertools import islice
 from typing import Literal
 
+from graphwidget.analysis.endpoints import find_endpoints
 from graphwidget.analysis.endpoints.signatures import find_signatures
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
@@ -73,9 +74,11 @@ def run_plan(view: View, query: PlanQuery) -> RunPlan:
     }
 
 
-@request("signatures")
+@request("signatures", slow=True)
 def signatures(view: View, query: Empty) -> SignatureChoices:
-    firsts = ((each.key, next(iter(each.outputs))) for each in find_signatures(view.model) if each.outputs)
+    found = [each for each in find_signatures(view.model) if each.outputs]
+    ranked = [(each.node, each.port or 0) for each in find_endpoints(view.model).outputs] if found else []
+    firsts = ((each.key, next(best for best in [*ranked, *each.outputs] if best in each.outputs)) for each in found)
     return {"signatures": [{"key": key, "first_output": view.model.body.tensor_name(first)} for key, first in firsts]}
 
 
