@@ -206,19 +206,16 @@ HARMLESS_IN_TENSORFLOW = _ops("""
     EmptyTensorMap EncodeJpeg EncodeJpegVariableQuality EncodePng ExtractGlimpse ExtractGlimpseV2 FFTND Fingerprint
     FractionalAvgPool FractionalAvgPoolGrad FractionalMaxPool FractionalMaxPoolGrad GenerateBoundingBoxProposals
     IFFTND IRFFTND IsotonicRegression KMC2ChainInitialization KmeansPlusPlusInitialization MaxPoolGradGradWithArgmax
-    NearestNeighbors QuantizeAndDequantizeV4Grad QuantizeDownAndShrinkRange QuantizedAdd QuantizedAvgPool
-    QuantizedBatchNormWithGlobalNormalization QuantizedBiasAdd QuantizedConcat QuantizedConv2D QuantizedInstanceNorm
-    QuantizedMatMul QuantizedMaxPool QuantizedMul QuantizedRelu QuantizedRelu6 QuantizedReluX QuantizedReshape
-    QuantizedResizeBilinear RFFTND RaggedCountSparseOutput RaggedCross RaggedTensorToVariantGradient RandomCrop
-    RandomIndexShuffle RequantizationRange Requantize SampleDistortedBoundingBox SampleDistortedBoundingBoxV2
-    SerializeManySparse SerializeSparse SobolSample SparseCountSparseOutput SparseCrossHashed SparseMatrixAdd
-    SparseMatrixMatMul SparseMatrixMul SparseMatrixNNZ SparseMatrixOrderingAMD SparseMatrixSoftmax
-    SparseMatrixSoftmaxGrad SparseMatrixSparseCholesky SparseMatrixSparseMatMul SparseMatrixTranspose
-    SparseMatrixZeros SparseReduceMax SparseReduceMaxSparse SparseSparseMaximum SparseSparseMinimum
-    SparseTensorToCSRSparseMatrix StatelessParameterizedTruncatedNormal StatelessRandomBinomial StatelessRandomGammaV2
-    StatelessRandomGammaV3 StatelessRandomPoisson StatelessSampleDistortedBoundingBox TensorListPushBackBatch
-    TensorMapErase TensorMapHasKey TensorMapInsert TensorMapLookup TensorMapSize TensorMapStackKeys Timestamp
-    UnicodeScript UniformDequantize UniformQuantize UniformQuantizedAdd UniformQuantizedClipByValue
-    UniformQuantizedConvolution UniformQuantizedConvolutionHybrid UniformQuantizedDot UniformQuantizedDotHybrid
-    UniformRequantize
+    NearestNeighbors QuantizeAndDequantizeV4Grad QuantizedInstanceNorm QuantizedReluX RFFTND RaggedCountSparseOutput
+    RaggedCross RaggedTensorToVariantGradient RandomCrop RandomIndexShuffle SampleDistortedBoundingBox
+    SampleDistortedBoundingBoxV2 SerializeManySparse SerializeSparse SobolSample SparseCountSparseOutput
+    SparseCrossHashed SparseMatrixAdd SparseMatrixMatMul SparseMatrixMul SparseMatrixNNZ SparseMatrixOrderingAMD
+    SparseMatrixSoftmax SparseMatrixSoftmaxGrad SparseMatrixSparseCholesky SparseMatrixSparseMatMul
+    SparseMatrixTranspose SparseMatrixZeros SparseReduceMax SparseReduceMaxSparse SparseSparseMaximum
+    SparseSparseMinimum SparseTensorToCSRSparseMatrix StatelessParameterizedTruncatedNormal StatelessRandomBinomial
+    StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson StatelessSampleDistortedBoundingBox
+    TensorListPushBackBatch TensorMapErase TensorMapHasKey TensorMapInsert TensorMapLookup TensorMapSize
+    TensorMapStackKeys Timestamp UnicodeScript UniformDequantize UniformQuantize UniformQuantizedAdd
+    UniformQuantizedClipByValue UniformQuantizedConvolution UniformQuantizedConvolutionHybrid UniformQuantizedDot
+    UniformQuantizedDotHybrid UniformRequantize
 """)

@@ -89,6 +89,12 @@ def _size(images: Array, size: Array) -> tuple[int, ...]:
     return tuple(size.tolist())
 
 
+def linear_taps(images: Array, size: Array, align_corners: bool, half_pixel_centers: bool) -> list[Taps]:
+    """For the rows and the columns."""
+    new = _size(images, size)
+    return [_linear(axis) for axis in _axes(images.shape[1:3], new, align_corners, half_pixel_centers)]
+
+
 def _resampled(images: Array, axes: list[Axis], method: Callable[[Axis], Taps]) -> Array:
     (rows, row_weights), (columns, column_weights) = map(method, axes)
     result = images.astype(np.float32, copy=False)
