@@ -35,6 +35,10 @@ it first. |
 | `Reshape`, `StopGradient` and the like on a reference variable | They keep the value that they read. \
 In TensorFlow they \
 share the variable's memory, so a later `AssignAdd` shows through. |
+| `CudnnRNN*` | TensorFlow runs them only on a GPU, so they are compared with ordinary cells of the same weights. \
+Their gradients and the `skip_input` mode are not covered, and the reserve outputs are empty. |
+| `GatherTree`, `Addons>GatherTree` | TensorFlow 2 does not have them, so only the built-in engine runs them. |
+| `QuantizedConv2D` on a range below zero | It pads with zero, where TensorFlow's level for zero overflows. |
 | `RegexReplace`, `StaticRegexReplace` | A repeated group that can match nothing, as in `(a*)*`, \
 captures the last empty \
 match, where TensorFlow keeps the text before it. |

@@ -1,5 +1,6 @@
 import random
 import re
+import tracemalloc
 
 import networkx as nx
 import numpy as np
@@ -83,3 +84,15 @@ def test_walks_agree_with_networkx(seed):
     assert set(names(graph.descendants(start))) == nx.descendants(oracle, start)
     shortest = list(nx.all_shortest_paths(oracle, start, end)) if nx.has_path(oracle, start, end) else [[]]
     assert names(graph.path(start, end)) in shortest
+
+
+def test_finding_a_value_does_not_expand_a_constant_of_another_shape():
+    node = 'node { name: "%s" op: "Const" attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 1 %s } } } }'
+    made = (node % ("huge", "tensor_shape { dim { size: 100000000 } }") + node % ("one", "")).encode()
+    graph = gw.load(made)
+    tracemalloc.start()
+    found = graph.find(attr={"value": 1.0})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [node.name for node in found] == ["one"]
+    assert peak < 10_000_000

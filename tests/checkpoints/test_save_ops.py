@@ -190,3 +190,19 @@ def test_merging_leaves_the_files_that_tensorflow_leaves(tmp_path, delete_old_di
     ours, theirs = ({path.name for path in files_in(tmp_path / side)} for side in ("ours", "theirs"))
     assert ours == theirs
     assert restored(tmp_path / "ours/all", "b", tf.float32) == 1
+
+
+def test_a_failed_save_of_v1_shards_keeps_all_the_earlier_ones(tmp_path):
+    with tf.Graph().as_default() as made:
+        first = tf.raw_ops.Save(
+            filename="m-00000-of-00002", tensor_names=["a"], data=[tf1.placeholder(tf.int32, name="a")]
+        )
+        with tf.control_dependencies([first]):
+            keys = tf1.placeholder(tf.string, name="keys")
+            tf.raw_ops.Save(filename="m-00001-of-00002", tensor_names=keys, data=[2], name="save_all")
+    session = gw.load(made).session(save_dir=tmp_path)
+    session.run("save_all", {"a": 1, "keys": ["b"]})
+    with pytest.raises(gw.GraphError, match="empty name"):
+        session.run("save_all", {"a": 7, "keys": [""]})
+    assert open_checkpoint(tmp_path / "m").read("a") == 1
+    assert len(list(tmp_path.iterdir())) == 2

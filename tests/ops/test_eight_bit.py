@@ -28,8 +28,9 @@ CASES = [
         row
         for ends in PAIRS
         for row in (
-            case("QuantizedConv2D", levels(2, 7, 6, 3), levels(3, 2, 3, 4), *ends, strides=[1] * 4, padding="SAME"),
-            case("QuantizedConv2D", levels(1, 7, 6, 3), levels(3, 3, 3, 2), *ends, strides=[1, 2, 2, 1], padding="VALID"),
+            case(
+                "QuantizedConv2D", levels(1, 7, 6, 3), levels(3, 3, 3, 2), *ends, strides=[1, 2, 2, 1], padding="VALID"
+            ),
             case("QuantizedMatMul", levels(3, 50), levels(50, 4), *ends),
             case("QuantizedBiasAdd", levels(9, 5), levels(5), *ends, out_type=tf.qint32),
             *(
@@ -39,6 +40,11 @@ CASES = [
             ),
             case("QuantizedConcat", 1, [levels(9, 3), levels(9, 2)], list(ends[::2]), list(ends[1::2])),
         )
+    ),
+    *(
+        case("QuantizedConv2D", levels(2, 7, 6, 3), levels(3, 2, 3, 4), *ends, strides=[1] * 4, padding="SAME")
+        for ends in PAIRS
+        if ends[1] >= 0  # else TensorFlow pads with a level that has overflowed
     ),
     case("QuantizedMatMul", levels(5, 3), levels(4, 5), *PAIRS[0], transpose_a=True, transpose_b=True),
     refused("QuantizedMatMul", levels(5, 3), levels(4, 5), *PAIRS[0]),
@@ -112,4 +118,4 @@ def test_a_whole_network_has_tensorflows_result_and_the_costs_of_a_float_one(see
     graph = gw.load(made)
     assert_same(graph.run("y:0", feeds), expected)
     assert graph.tensor("y:0").shape == (1, 2)
-    assert graph.costs().multiply_adds == 8 * 8 * 4 * 27 + 256 * 2
+    assert graph.costs().total.multiply_adds == 8 * 8 * 4 * 27 + 256 * 2

@@ -12,6 +12,7 @@ from graphwidget.errors import UnknownNameError, needs_package, unknown_name
 from graphwidget.model.body import Body, split_port
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.paths import BodyInstance
+from graphwidget.model.tensors import Shape, decode_shape
 from graphwidget.schema.catalogue import catalogue
 
 if TYPE_CHECKING:
@@ -94,14 +95,21 @@ def nodes_with_attrs(body: Body, nodes: Sequence[int], wanted: str | Mapping[str
     if isinstance(wanted, str):
         return _nodes_with_attr(body, nodes, wanted)
     for key, value in wanted.items():
-        nodes = _nodes_with_attr(body, nodes, key, partial(_same, wanted=value))
+        nodes = _nodes_with_attr(body, nodes, key, partial(_same, wanted=value), _shape(value))
     return list(nodes)
 
 
+def _shape(value: Any) -> Shape:
+    return value.shape if isinstance(value, np.ndarray) else np.asarray(value, object).shape
+
+
 def _nodes_with_attr(
-    body: Body, nodes: Iterable[int], key: str, fits: Callable[[Any], bool] | None = None
+    body: Body, nodes: Iterable[int], key: str, fits: Callable[[Any], bool] | None = None, shape: Shape = None
 ) -> list[int]:
-    """Those that have the attr, with a value that `fits`. Most nodes share their values, so each is decoded once."""
+    """Those that have the attr, with a value that `fits`. Most nodes share their values, so each is decoded once.
+
+    A tensor is decoded only if it has that `shape`, since a few bytes can stand for gigabytes.
+    """
     defaults = {op: op_def.defaults.get(key) for op in body.op_types if (op_def := body.op_defs.get(op))}
     verdicts: dict[bytes, bool] = {}
 
@@ -110,7 +118,7 @@ def _nodes_with_attr(
         if value is None or fits is None:
             return value is not None
         if value.HasField("tensor"):
-            return fits(body.attrs(node)[key])
+            return decode_shape(value.tensor.tensor_shape) == shape and fits(body.attrs(node)[key])
         if (stored := value.SerializeToString()) not in verdicts:
             verdicts[stored] = fits(body.attrs(node)[key])
         return verdicts[stored]

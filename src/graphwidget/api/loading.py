@@ -6,6 +6,7 @@ from typing import Any
 
 from graphwidget.api.graph import Graph
 from graphwidget.api.progress import ProgressLine
+from graphwidget.engines.packed_weights import with_packed_weights
 from graphwidget.errors import GraphError
 from graphwidget.formats.loading import load_model
 
@@ -25,5 +26,6 @@ def load(
     tags = list(tags) if isinstance(tags, Iterable) and not isinstance(tags, str) else tags
     with closing(ProgressLine()) as line:
         model = load_model(source, checkpoint=checkpoint, tags=tags, index=index, progress=line.report)
+    model = with_packed_weights(model)
     model.provenance.record(source, checkpoint=checkpoint, tags=tags, index=index)
     return Graph(model)

@@ -60,6 +60,10 @@ def _message_class(data: memoryview, label: str) -> type[GraphProto]:
     raise not_a_graph(label)
 
 
+def holds_meta_graph(data: memoryview) -> bool:
+    return _holds_nodes(_child(data, 2))
+
+
 def _outline(data: memoryview) -> list[WireField]:
     return list(islice(wire_fields(data), _FIELDS_EXAMINED))
 

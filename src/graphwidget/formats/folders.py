@@ -29,7 +29,7 @@ _SAVED_MODEL_NAMES = (
     "saved_model.pbtxt.gz",
     "saved_model.cpb",
 )
-_GRAPH_NAME = re.compile(r"^[^.].*\.(pb|pbtxt|graphdef)(\.gz)?$", re.IGNORECASE)
+_GRAPH_NAME = re.compile(r"^[^.].*\.(pb|pbtxt|graphdef|mag)(\.gz)?$", re.IGNORECASE)
 _NEVER_GRAPHS = re.compile(r"^(fingerprint|keras_metadata|tfhub_module|projector_config)\.|label_?map")
 _OTHER_MODEL_NAME = re.compile(r"\.(onnx|tflite|h5|hdf5|keras|pt|pth|zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
 _SKIPPED_FOLDERS = ("assets", "node_modules", "site-packages", "__pycache__", "__MACOSX")

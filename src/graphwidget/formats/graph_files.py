@@ -9,6 +9,7 @@ from graphwidget.errors import GraphError
 from graphwidget.formats.binary import parse_binary_graph
 from graphwidget.formats.disk import GZIP_MAGIC, HEAD_BYTES, check_size, gunzip, map_whole, read_head, read_whole
 from graphwidget.formats.events import HOW_TO_LOG, EventFile
+from graphwidget.formats.magenta import is_bundle, read_bundle
 from graphwidget.formats.records import is_record_file
 from graphwidget.formats.refusals import refuse_other_formats
 from graphwidget.formats.sources import Choice, GraphProto, Progress, SourceGraph, tags_text
@@ -32,7 +33,8 @@ def file_choices(path: Path, progress: Progress) -> list[Choice]:
     if not head.startswith(GZIP_MAGIC):
         refuse_other_formats(head, path.name, path)
     progress(f"Reading {path.name}", None)
-    if path.stat().st_size >= _LEAST_MAPPED_BYTES and not head.startswith(GZIP_MAGIC) and not is_text(head):
+    is_large_binary = path.stat().st_size >= _LEAST_MAPPED_BYTES and not (head.startswith(GZIP_MAGIC) or is_text(head))
+    if is_large_binary and not is_bundle(map_whole(path)):
         return proto_choices(_parse_mapped(path), path.name, path, "", [])
     return bytes_choices(read_whole(path), path.name, path, progress)
 
@@ -60,6 +62,8 @@ def bytes_choices(data: bytes, label: str, path: Path | None, progress: Progress
     if is_text(head):
         proto, warnings = parse_text_graph(data, label, progress)
         notes.insert(0, "text")
+    elif is_bundle(data):
+        return [Choice.of(read_bundle(data, label, path))]
     else:
         proto, warnings = parse_binary_graph(data, label), []
     return proto_choices(proto, label, path, f" ({', '.join(notes)})" if notes else "", warnings)

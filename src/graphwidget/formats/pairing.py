@@ -47,6 +47,8 @@ def with_weights(model: Model, graph: SourceGraph, named: Path | None) -> Model:
         return _with_checkpoint(model, named, "as asked")
     if graph.live_weights is not None:
         return _noted(model, "The weights are a copy of the values at the time of loading.", graph.live_weights)
+    if graph.held_weights is not None:
+        return _noted(model, "Weights are from the same file.", graph.held_weights)
     own = graph.own_prefix and checkpoint_prefix(graph.own_prefix)
     latest = latest_checkpoint(graph.path.parent) if graph.path and graph.borrows_weights else None
     if latest is not None and latest != own and model.variables:

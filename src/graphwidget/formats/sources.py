@@ -30,6 +30,8 @@ class SourceGraph:
     borrows_weights: bool = False
     """Whether to take the latest checkpoint in the same folder, if its variables match."""
     live_weights: Weights | None = None
+    held_weights: Weights | None = None
+    """Those inside the graph's own file."""
 
 
 @dataclass(frozen=True)

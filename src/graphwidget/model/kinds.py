@@ -117,6 +117,8 @@ TABLE_READ = _ops("LookupTableFind LookupTableFindV2 LookupTableSize LookupTable
 TABLE_WRITE = TABLE_FILL | _ops("LookupTableInsert LookupTableInsertV2")
 SAVE = _ops("Save SaveV2 SaveSlices MergeV2Checkpoints")
 RESTORE = _ops("Restore RestoreV2 RestoreSlice")
+PARAMETER_PACK = _ops("CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2")
+"""A saver uses them to restore one variable from many stored values."""
 
 # Networks.
 LAYER_CORE = Pattern(r"MatMul|Conv\dD|Depthwise|Einsum|RNN|LSTM|GRU|PartitionedCall|While")

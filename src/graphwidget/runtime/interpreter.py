@@ -47,6 +47,8 @@ class Interpreter:
         self.save_dir = save_dir
         self.state = State(model, seed, run_once)
         self.tracer: Tracer | None = None
+        self.unwritten_shards: dict[Path, Sequence[SavedTensor]] = {}
+        """No op joins a V1 checkpoint's shards, so they are written together when the run ends well."""
         self._custom = custom
         self._constants: dict[tuple[Body, int], Binding] = {}
 
@@ -55,13 +57,17 @@ class Interpreter:
 
         def run(values: Sequence[Any], observers: Sequence[Observer]) -> list[Any]:
             outer, self.tracer = self.tracer, Tracer(observers, self.state.journal) if observers else None
+            outer_shards, self.unwritten_shards = self.unwritten_shards, {}
             try:
                 with np.errstate(all="ignore"):
-                    return program.run(values)
+                    results = program.run(values)
+                if self.unwritten_shards:
+                    checkpoint.write_slice_tables(self.unwritten_shards)
+                return results
             except ObserverError as carrier:
                 error = carrier.__cause__ or carrier
             finally:
-                self.tracer = outer
+                self.tracer, self.unwritten_shards = outer, outer_shards
             raise error
 
         return run
@@ -158,7 +164,10 @@ class NodeContext:
         return find_asset(self._interpreter.model, filename)
 
     def write_checkpoint(self, prefix: Path, tensors: Sequence[SavedTensor], *, legacy: bool = False) -> None:
-        checkpoint.write_checkpoint(prefix, tensors, legacy=legacy)
+        if legacy:
+            self._interpreter.unwritten_shards[prefix] = tensors
+        else:
+            checkpoint.write_checkpoint(prefix, tensors)
 
     def merge_checkpoints(self, prefixes: Sequence[Path], destination: Path) -> None:
         checkpoint.merge_checkpoints(prefixes, destination)

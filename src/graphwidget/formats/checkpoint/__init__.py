@@ -7,10 +7,10 @@ from graphwidget.errors import GraphError
 from graphwidget.formats.checkpoint.bundle import Bundle
 from graphwidget.formats.checkpoint.files import checkpoint_prefix, index_file, table_files
 from graphwidget.formats.checkpoint.slice_tables import SliceTables
-from graphwidget.formats.checkpoint.writer import merge_checkpoints, write_checkpoint
+from graphwidget.formats.checkpoint.writer import merge_checkpoints, write_checkpoint, write_slice_tables
 from graphwidget.model.weights import Weights
 
-__all__ = ["checkpoint_prefix", "merge_checkpoints", "open_checkpoint", "write_checkpoint"]
+__all__ = ["checkpoint_prefix", "merge_checkpoints", "open_checkpoint", "write_checkpoint", "write_slice_tables"]
 
 
 def open_checkpoint(prefix: Path) -> Weights:

@@ -125,12 +125,12 @@ class Checkpoint(ABC, Generic[Address]):
 
 
 @contextmanager
-def opened_table(path: Path) -> Iterator[Table]:
+def opened_table(path: Path, content: bytes | None = None) -> Iterator[Table]:
     """Turns whatever goes wrong while a checkpoint's table is indexed into a GraphError."""
     try:
-        if is_lfs_pointer(path):
+        if content is None and is_lfs_pointer(path):
             raise GraphError(f"{path.name} {LFS_ADVICE}.")
-        yield Table(path)
+        yield Table(path, content)
     except (DamageError, *PARSE_ERRORS) as error:
         raise GraphError(f"The checkpoint file {path.name} is damaged: {error}. Copy or download it again.") from None
     except OSError as error:

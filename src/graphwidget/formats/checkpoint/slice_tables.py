@@ -16,11 +16,13 @@ TableKey = tuple[Table, bytes]
 
 
 class SliceTables(Checkpoint[TableKey]):
-    def __init__(self, prefix: Path, files: Sequence[Path]) -> None:
+    def __init__(self, prefix: Path, shards: Sequence[Path | bytes]) -> None:
+        """A shard that is given as bytes lies inside the file `prefix`."""
         super().__init__(prefix)
-        for path in files:
-            self.files.append(path.absolute())
-            with opened_table(path.absolute()) as table:
+        for shard in shards:
+            path, content = (self.prefix, shard) if isinstance(shard, bytes) else (shard.absolute(), None)
+            self.files.append(path)
+            with opened_table(path, content) as table:
                 contents = protos.SavedTensorSlices.FromString(table.get(b""))
                 if not contents.HasField("meta"):
                     raise DamageError("it lists no tensors. If it is an index, its name must end in .index")

@@ -1,6 +1,7 @@
 """LevelDB's sorted table, which is the container of both a V2 index and a V1 checkpoint."""
 
 import bisect
+import io
 import os
 import struct
 from collections.abc import Iterator, Mapping
@@ -36,10 +37,11 @@ def is_lfs_pointer(path: Path) -> bool:
 class Table:
     """Reads blocks when they are needed, and keeps no file open. Raises DamageError or OSError."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        """`content` is for a table that lies inside another file."""
+        self.path, self._content = path, content
         self._trailers: dict[bytes, bytes] = {}
-        with path.open("rb") as file:
+        with self._open() as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _FOOTER_SIZE))
             footer = file.read()
         if len(footer) < _FOOTER_SIZE or not footer.endswith(_MAGIC):
@@ -49,8 +51,11 @@ class Table:
         self._last_keys = [key for key, _ in index]
         self._handles = [handle for _, handle in index]
         # A file that is written anew can have other values at the same places, each with its right checksum.
-        with path.open("rb") as file:
+        with self._open() as file:
             self._trailers = {handle: _trailer(file, handle) for handle in self._handles}
+
+    def _open(self) -> BinaryIO:
+        return self.path.open("rb") if self._content is None else io.BytesIO(self._content)
 
     def items(self) -> Iterator[tuple[bytes, bytes]]:
         for handle in self._handles:
@@ -66,7 +71,7 @@ class Table:
 
     def _block(self, handle: bytes) -> Iterator[tuple[bytes, bytes]]:
         (offset, size), _ = read_varints(handle, 0, 2)
-        with self.path.open("rb") as file:
+        with self._open() as file:
             trailer = _trailer(file, handle)
             if self._trailers.get(handle, trailer) != trailer:
                 raise DamageError(f"{self.path.name} has changed since it was opened. Load the model again")

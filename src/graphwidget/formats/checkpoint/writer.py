@@ -1,13 +1,13 @@
 """Writes checkpoints that TensorFlow reads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from graphwidget.errors import GraphError
-from graphwidget.formats.atomic import Replacement, atomic_file
+from graphwidget.formats.atomic import Replacement
 from graphwidget.formats.checkpoint.bundle import BUNDLE_VERSION, Entry, fixed_width, read_index
 from graphwidget.formats.checkpoint.encoding import checksum, slice_key, varints
 from graphwidget.formats.checkpoint.files import data_file, index_file
@@ -32,12 +32,20 @@ _V1_LISTS = {
 
 def write_checkpoint(prefix: Path, tensors: Sequence[SavedTensor], *, legacy: bool = False) -> None:
     """Writes a V2 checkpoint or, if `legacy`, a V1 file. Either replaces an earlier checkpoint of that name."""
-    _make_folder(prefix.parent)
     if legacy:
-        _write_slice_table(prefix, tensors)
+        write_slice_tables({prefix: tensors})
     else:
+        _make_folder(prefix.parent)
         with Replacement() as replacement:
             _write_bundle(replacement, prefix, tensors)
+
+
+def write_slice_tables(shards: Mapping[Path, Sequence[SavedTensor]]) -> None:
+    """Writes the files of a V1 checkpoint, all or none."""
+    with Replacement() as replacement:
+        for path, tensors in shards.items():
+            _make_folder(path.parent)
+            _write_slice_table(replacement, path, tensors)
 
 
 def merge_checkpoints(prefixes: Sequence[Path], destination: Path) -> None:
@@ -121,7 +129,7 @@ def _write_index(replacement: Replacement, prefix: Path, index: dict[bytes, Entr
         file.write(encode_table(items))
 
 
-def _write_slice_table(path: Path, tensors: Sequence[SavedTensor]) -> None:
+def _write_slice_table(replacement: Replacement, path: Path, tensors: Sequence[SavedTensor]) -> None:
     if os.path.lexists(path) and not is_table(path):
         raise GraphError(f"{path} exists and is not a checkpoint, so it is left as it is. Feed another file name.")
     listed: dict[str, protos.SavedSliceMeta] = {}
@@ -137,7 +145,7 @@ def _write_slice_table(path: Path, tensors: Sequence[SavedTensor]) -> None:
         items[key] = protos.SavedTensorSlices(data=saved).SerializeToString()
     contents = protos.SavedTensorSliceMeta(tensor=listed.values(), versions={"producer": 1})
     items[b""] = protos.SavedTensorSlices(meta=contents).SerializeToString()
-    with atomic_file(path, overwrite=True) as file:
+    with replacement.file(path) as file:
         file.write(encode_table(items))
 
 

@@ -78,7 +78,9 @@ def _network(sizes: Sequence[Any], rnn_mode: str, input_mode: str, direction: st
 def _site_network(site: Site, sizes: Sequence[int | None]) -> Network | None:
     if None in sizes:
         return None
-    return _network(sizes, site.attrs["rnn_mode"], "linear_input", site.attrs["direction"], site.attrs.get("num_proj", 0))
+    return _network(
+        sizes, site.attrs["rnn_mode"], "linear_input", site.attrs["direction"], site.attrs.get("num_proj", 0)
+    )
 
 
 def _sized_network(site: Site) -> Network | None:

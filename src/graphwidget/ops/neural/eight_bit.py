@@ -65,7 +65,9 @@ class Quantized(NamedTuple):
         real = start - np.float32(np.iinfo(self.levels.dtype).min) * self.step + np.float32(self.levels) * self.step
         limits = np.iinfo(dtype)
         scale = np.float32(_step_count(dtype) / float(high - low) if low != high else 0)
-        levels = round_half_away(real * scale) - (round_half_away(np.asarray(low * scale)) - np.float32(limits.min))
+        levels = round_half_away(np.asarray(real * scale)) - (
+            round_half_away(np.asarray(low * scale)) - np.float32(limits.min)
+        )
         return np.asarray(np.float64(levels).clip(limits.min, limits.max), dtype)
 
 
@@ -163,7 +165,11 @@ def quantized_add(*operands: Array) -> Quantized:
     first, second = _pair(operands)
     result = _symmetric(_reach(first, second) * np.float32(SUM_HEADROOM))
 
+    scalar = next((term for term in (first, second) if term.levels.size == 1), None)
+
     def widened(term: Quantized) -> Any:
+        if term is scalar:
+            return result.level(term.real(term.levels))
         start, following = result.level(term.real([0, 1]), clipped=False)
         return start + term.levels.astype(np.int64) * (following - start)
 
@@ -209,13 +215,17 @@ def quantized_relu6(levels: Array, low: Array, high: Array) -> Quantized:
 
 
 @op("QuantizedMaxPool", shape=_shape_of("MaxPool", 1))
-def quantized_max_pool(levels: Array, low: Array, high: Array, *, ksize: Ints, strides: Ints, padding: str) -> Quantized:
+def quantized_max_pool(
+    levels: Array, low: Array, high: Array, *, ksize: Ints, strides: Ints, padding: str
+) -> Quantized:
     """Keeps the highest level in each window."""
     return _quantized(max_pool(levels, ksize=ksize, strides=strides, padding=padding, data_format="NHWC"), low, high)
 
 
 @op("QuantizedAvgPool", shape=_shape_of("AvgPool", 1))
-def quantized_avg_pool(levels: Array, low: Array, high: Array, *, ksize: Ints, strides: Ints, padding: str) -> Quantized:
+def quantized_avg_pool(
+    levels: Array, low: Array, high: Array, *, ksize: Ints, strides: Ints, padding: str
+) -> Quantized:
     """Averages the levels in each window, and drops the fraction."""
     means = avg_pool(levels.astype(np.float64), ksize=ksize, strides=strides, padding=padding, data_format="NHWC")
     return _filled(_quantized(levels, low, high), means.round(9))  # a whole mean must not fall just short
