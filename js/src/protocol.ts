@@ -2,6 +2,7 @@
 
 export interface Requests {
   cancel_run: { query: Empty; reply: Empty };
+  changes: { query: Empty; reply: ChangeList };
   check_feed: { query: FeedText; reply: FeedVerdict };
   choose_graph: { query: ChoiceQuery; reply: Empty };
   class_names: { query: Empty; reply: ClassNames };
@@ -91,6 +92,37 @@ export interface CalleeRow {
   attr: string;
   function: string;
   scope: string | null;
+}
+
+export interface ChangeGroup {
+  title: string;
+  tone: string;
+  rows: Array<ChangeRow>;
+  count: number;
+  closed: boolean;
+}
+
+export interface ChangeList {
+  before: string;
+  after: string;
+  differs: boolean;
+  summary: string;
+  groups: Array<ChangeGroup>;
+}
+
+export interface ChangeRow {
+  name: string;
+  path: string | null;
+  note: string;
+  values: Array<ChangedValue>;
+  move: WeightMove | null;
+}
+
+export interface ChangedValue {
+  what: string;
+  before: string;
+  after: string;
+  is_attr: boolean;
 }
 
 export interface ChoiceQuery {
@@ -285,6 +317,7 @@ export interface FileSummary {
   is_meta_graph: boolean;
   has_saver: boolean;
   object_count: number;
+  lists_changes: boolean;
   is_large: boolean;
 }
 
@@ -400,6 +433,13 @@ export interface NeighbourList {
   count: number;
 }
 
+export interface NodeChange {
+  tone: string;
+  text: string;
+  values: Array<ChangedValue>;
+  move: WeightMove | null;
+}
+
 export interface NodeDetails {
   path: string;
   op: string;
@@ -429,6 +469,7 @@ export interface NodeFacts {
   problems: Array<string>;
   collections: Array<string>;
   pins: Array<PinChoice>;
+  change: NodeChange | null;
 }
 
 export interface NodeLinks {
@@ -867,4 +908,9 @@ export interface VariableTable {
 export interface WeightCheck {
   groups: Array<ProblemGroup>;
   verdict: string;
+}
+
+export interface WeightMove {
+  text: string;
+  relative: number | null;
 }

@@ -136,3 +136,13 @@ def test_a_notebook_converted_to_html_is_explorable(page, tmp_path):
     widget = opened(page, tmp_path / "notebook.html")
     expect(widget.root).to_contain_text(DISCONNECTED)
     explore(widget)
+
+
+def test_an_exported_diff_leads_from_its_list_to_the_changed_node(page, tmp_path):
+    found = gw.diff(sketch("x Placeholder \n net/y Neg x"), sketch("x Placeholder \n net/y Abs x"))
+    widget = opened(page, found.to_html(tmp_path / "diff.html"))
+    listed = widget.panel.get_by_role("region", name="Changed nodes")
+    expect(listed).to_contain_text("op: Neg → Abs")
+    listed.get_by_role("button", name="net/y").click()
+    expect(widget.node("net/y")).to_be_visible()
+    expect(widget.panel.locator("[data-change]")).to_contain_text("op: Neg → Abs")

@@ -150,9 +150,7 @@ def test_calls_nested_past_the_limit_add_nothing_to_a_snapshot():
 
 
 def test_a_diff_keeps_its_colours(tmp_path):
-    from graphwidget.widget import diff_widget
-
-    widget = diff_widget(sketch("x Placeholder \n y Neg x")._model, {"y": "added"})
-    recorded = outcomes(widget.to_html(tmp_path / "page.html"))
+    found = gw.diff(sketch("x Placeholder"), sketch("x Placeholder \n y Neg x"))
+    recorded = outcomes(found.to_html(tmp_path / "page.html"))
     (marks,) = [outcome["reply"] for key, outcome in recorded.items() if key.startswith('colours{"by":"change"')]
     assert marks["items"] == [None, {"tone": "added", "badge": "added"}]

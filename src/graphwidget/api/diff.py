@@ -1,12 +1,15 @@
 """The handle on a comparison of two graphs."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from html import escape
+from pathlib import Path
 from typing import Any
 
-from graphwidget.analysis.diff import Comparison, Difference, FunctionChanges, Movement, NodeChanges, compare, merge
+from graphwidget.analysis.diff import Comparison, Difference, FunctionChanges, Movement, NodeChanges, compare
 from graphwidget.api.graph import Graph
 from graphwidget.api.internals import model_of
 from graphwidget.api.listings import printable
@@ -68,16 +71,26 @@ class Diff:
         """Why each of these weights could not be compared."""
         return dict(self._comparison.uncompared)
 
+    @property
+    def slots(self) -> list[str]:
+        """Those of the moved weights that belong to an optimizer."""
+        return list(self._comparison.slots)
+
+    @property
+    def metadata(self) -> list[Difference]:
+        """What differs in signatures, collections, saver_def, assets, tags and the keys of bare checkpoints."""
+        return list(self._comparison.metadata)
+
     def __bool__(self) -> bool:
-        return bool(self._comparison.nodes or self._comparison.functions or self._comparison.weights)
+        return bool(self._comparison)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON can hold it. A distance that is not finite is the text "nan" or "inf"."""
         found = self._comparison
         functions = {name: _plain_changes(changes) for name, changes in found.functions.changed.items()}
         return {
-            "before": found.before.origin.label,
-            "after": found.after.origin.label,
+            "before": found.names[0],
+            "after": found.names[1],
             **_plain_changes(found.nodes),
             "functions": {
                 "added": [*found.functions.added],
@@ -86,16 +99,26 @@ class Diff:
             },
             "weights": {name: _plain_movement(movement) for name, movement in found.weights.items()},
             "uncompared": self.uncompared,
+            "slots": self.slots,
+            "metadata": [asdict(each) for each in found.metadata],
         }
 
+    def to_html(self, path: str | os.PathLike[str], *, weights: bool = False, overwrite: bool = False) -> Path:
+        """Writes the picture and the list of changes to one file that works offline.
+
+        It says how far each weight moved. With `weights`, it also has previews of the later graph's weights.
+        """
+        with closing(self._widget()) as widget:
+            written: Path = widget.to_html(path, weights=weights, overwrite=overwrite)
+        return written
+
+    def _widget(self) -> Any:
+        from graphwidget.widget import diff_widget
+
+        return diff_widget(self._comparison)
+
     def _headline(self) -> str:
-        found = self._comparison
-        pair = f"{found.before.origin.label} -> {found.after.origin.label}"
-        if not self:
-            return f"{pair}: no differences" + (" in what could be compared" if found.uncompared else "")
-        counts = f"{len(self.added):,} added, {len(self.removed):,} removed, {len(self.changed):,} changed"
-        moved = f"{len(found.weights):,} weight{'' if len(found.weights) == 1 else 's'} moved"
-        return f"{pair}: {counts} ({len(self.rewired):,} rewired), {moved}"
+        return f"{' -> '.join(self._comparison.names)}: {self._comparison.summary}"
 
     def _sections(self) -> list[_Section]:
         found = self._comparison
@@ -105,8 +128,10 @@ class Diff:
             ("Removed", [(name, before.ops[before.index[name]]) for name in self.removed]),
             ("Changed", [(name, "; ".join(map(str, each))) for name, each in found.nodes.details.items()]),
             ("In functions", list(_function_rows(found))),
-            ("Weights moved", [(name, _movement_text(movement)) for name, movement in found.weights.items()]),
+            ("Weights moved", [(name, each.text) for name, each in found.weights.items() if name not in found.slots]),
+            ("Optimizer slots moved", [(name, each.text) for name, each in found.slots.items()]),
             ("Weights not compared", list(found.uncompared.items())),
+            ("Beside the graph", [(each.what, f"{each.before} -> {each.after}") for each in found.metadata]),
         ]
         return [(f"{title} ({len(rows):,})", _shortened(rows)) for title, rows in sections if rows]
 
@@ -126,9 +151,7 @@ class Diff:
         return f"<div>{''.join(parts)}</div>"
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        from graphwidget.widget import diff_widget
-
-        bundle: Any = diff_widget(*merge(self._comparison))._repr_mimebundle_(**options) or {}
+        bundle: Any = self._widget()._repr_mimebundle_(**options) or {}
         data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
         return {**data, "text/plain": repr(self), "text/html": self._repr_html_()}, metadata
 
@@ -145,14 +168,6 @@ def _function_rows(found: Comparison) -> Iterator[tuple[str, str]]:
         yield from ((f"{function}: {name}", "; ".join(map(str, each))) for name, each in changes.details.items())
     yield from ((name, "function added") for name in found.functions.added)
     yield from ((name, "function removed") for name in found.functions.removed)
-
-
-def _movement_text(movement: Movement) -> str:
-    counts = f"{movement.moved:,} of {movement.size:,} elements"
-    if math.isnan(movement.max_abs):
-        return counts
-    share = f", {100 * movement.relative:.4g}% of its norm" if math.isfinite(movement.relative) else ""
-    return f"{counts}, by at most {movement.max_abs:.4g}{share}"
 
 
 def _plain_changes(changes: NodeChanges) -> dict[str, Any]:

@@ -154,16 +154,25 @@ def freeze(
 @main.command()
 @click.argument("before")
 @click.argument("after")
+@click.option("--html", "page", metavar="OUT", help="Also write the picture and the changes as one HTML file.")
+@click.option("--weights", is_flag=True, help="Include previews of AFTER's weights in that file.")
+@_overwrite
 @_as_json
 @click.pass_context
-def diff(context: click.Context, before: str, after: str, as_json: bool) -> None:
+def diff(
+    context: click.Context, before: str, after: str, page: str | None, weights: bool, overwrite: bool, as_json: bool
+) -> None:
     """Show what changed between two graphs and their weights.
 
     Exits with 0 if nothing differs, 1 if something does, and 2 on an error.
     """
     from graphwidget.api.diff import diff as compare
 
+    if page is None and (weights or overwrite):
+        raise click.UsageError("--weights and --overwrite go with --html.")
     difference = compare(before, after)
+    if page is not None:
+        say(f"Wrote {difference.to_html(page, weights=weights, overwrite=overwrite)}.", error=True)
     if as_json:
         say_json(difference.to_dict())
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
+from graphwidget.analysis.diff import Comparison
 from graphwidget.engines.runner import Runner
 from graphwidget.model.model import Model
 from graphwidget.scheduler import Lock, Scheduler
@@ -53,6 +54,7 @@ class View:
         self.host = host
         self.changes: Mapping[str, str] = {}
         """For a diff: "added", "removed", "changed" or "rewired", by node name."""
+        self.comparison: Comparison | None = None
         self._parts: dict[object, Any] = {}
         self._lock = Lock()
 

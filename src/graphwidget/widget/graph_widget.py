@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphwidget.analysis.diff import Comparison, merge
 from graphwidget.analysis.roles import ROLES, node_roles
 from graphwidget.api.graph import Graph
 from graphwidget.api.internals import model_of, runner_of
@@ -143,15 +144,16 @@ def _checked_session(session: object, model: Model) -> Session | None:
 
 
 class _DiffWidget(GraphWidget):
-    def __init__(self, model: Model, changes: Mapping[str, str]) -> None:
-        roles = node_roles(model, model.body)
-        needed = {ROLES[roles[model.body.index[name]]] for name in changes if name in model.body.index}
+    def __init__(self, comparison: Comparison) -> None:
+        model, changes = merge(comparison)
+        roles, index = node_roles(model, model.body), model.body.index
+        needed = {ROLES[roles[index[name]]] for name in changes if name in index and name not in comparison.slots}
         shown = next(view for view in ROLE_VIEWS.values() if needed <= set(view))
-        super().__init__(Graph(model), color_by="change", roles=list(shown))
-        self._view.changes = changes
+        super().__init__(Graph(model), color_by="change", roles=list(shown), tab="overview")
+        self._view.changes, self._view.comparison = changes, comparison
         self._host.start_generation()
 
 
-def diff_widget(model: Model, changes: Mapping[str, str]) -> GraphWidget:
+def diff_widget(comparison: Comparison) -> GraphWidget:
     """Shows the union of two graphs, coloured by how each node changed."""
-    return _DiffWidget(model, changes)
+    return _DiffWidget(comparison)

@@ -1,9 +1,10 @@
-import type { AttrRow } from "../../protocol";
+import type { AttrRow, ChangedValue } from "../../protocol";
 import { Field } from "../parts/Field";
 import { More } from "../parts/More";
 import { Name, NodeLink } from "../parts/NodeLink";
 
-export function Attrs({ rows, onMore }: { rows: AttrRow[]; onMore: () => void }) {
+export function Attrs({ rows, changed, onMore }: { rows: AttrRow[]; changed: ChangedValue[]; onMore: () => void }) {
+  const earlier = new Map(changed.filter((each) => each.is_attr).map(({ what, before }) => [what, before]));
   return (
     <dl class="gw-pairs gw-attrs">
       {rows.map((row) => (
@@ -20,6 +21,7 @@ export function Attrs({ rows, onMore }: { rows: AttrRow[]; onMore: () => void })
               </span>
               <Declaration row={row} />
             </div>
+            {earlier.has(row.name ?? "") && <mark class="gw-change">was {earlier.get(row.name ?? "")}</mark>}
             {row.nodes?.map((path) => (
               <div key={path}>
                 <NodeLink path={path} />

@@ -1,6 +1,7 @@
 import { FAMILY_HUES, hue } from "../../canvas/colours";
 import type { NodeDetails, NodeFacts } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
+import { NodeChanges } from "../overview/Changes";
 import { CopyButton } from "../parts/CopyButton";
 import { Field } from "../parts/Field";
 import { Link, Name, NodeLink, ScopeLink } from "../parts/NodeLink";
@@ -23,6 +24,7 @@ export function NodeView({ node, more, onMore }: Props) {
   const { path } = node;
   const facts = useReply("node_facts", { path, more }, { quiet: true });
   const note = Object.hasOwn(traits.notes.value, path) && traits.notes.value[path];
+  const change = facts.reply?.change;
   const ports = { node, facts: facts.reply, onMore };
   return (
     <>
@@ -44,6 +46,7 @@ export function NodeView({ node, more, onMore }: Props) {
           {node.family && <span class="gw-muted">family: {traits._start.value.family_titles[node.family]}</span>}
         </div>
         {node.summary && <p>{node.summary}</p>}
+        {change && <NodeChanges change={change} />}
         {note && <Callout tone="note">{note}</Callout>}
         {facts.reply?.problems.map((problem) => (
           <Callout key={problem} tone="warning">
@@ -69,7 +72,7 @@ export function NodeView({ node, more, onMore }: Props) {
       <Outputs {...ports} />
       {node.attrs.length > 0 && (
         <Section title="Attrs" field="NodeDef.attr">
-          <Attrs rows={node.attrs} onMore={onMore} />
+          <Attrs rows={node.attrs} changed={change?.values ?? []} onMore={onMore} />
         </Section>
       )}
       <Section title="Details">

@@ -7,6 +7,7 @@ import { counted } from "../parts/numbers";
 import { Section } from "../parts/Section";
 import { Answer, Callout } from "../parts/Status";
 
+import { Changes } from "./Changes";
 import { Costs } from "./Costs";
 import { Endpoints } from "./Endpoints";
 import { FileSections } from "./FileSections";
@@ -17,7 +18,7 @@ export function OverviewTab() {
     <Answer to={useReply("file", {}, { quiet: true })}>
       {(file) => (
         <div key={file.choice}>
-          <FileHead file={file} />
+          {file.lists_changes ? <Changes /> : <FileHead file={file} />}
           {file.node_count > 0 ? <Sections file={file} /> : <NoGraph />}
         </div>
       )}

@@ -5,10 +5,13 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from graphwidget.analysis.diff.nodes import FunctionChanges, NodeChanges, compare_nodes
-from graphwidget.analysis.diff.weights import Movement, compare_weights
+from graphwidget.analysis.diff.metadata import compare_metadata
+from graphwidget.analysis.diff.nodes import Difference, FunctionChanges, NodeChanges, compare_nodes
+from graphwidget.analysis.diff.sides import side_names
+from graphwidget.analysis.diff.weights import Movement, compare_weights, is_optimizer_state, key_differences
 from graphwidget.model.library import used_functions
 from graphwidget.model.model import Model, Origin
+from graphwidget.model.paths import first_call_sites
 
 Change = Literal["added", "removed", "rewired", "changed"]
 
@@ -22,11 +25,37 @@ class Comparison:
     weights: Mapping[str, Movement]
     uncompared: Mapping[str, str]
     """Why each of these weights could not be compared."""
+    slots: Mapping[str, Movement]
+    """Those of the weights that belong to an optimizer."""
+    metadata: list[Difference]
+    names: tuple[str, str]
+
+    def __bool__(self) -> bool:
+        return bool(self.nodes or self.functions or self.weights or self.metadata)
+
+    @property
+    def summary(self) -> str:
+        if not self:
+            return "no differences" + (" in what could be compared" if self.uncompared else "")
+        nodes, functions = self.nodes, self.functions
+        counts = f"{len(nodes.added):,} added, {len(nodes.removed):,} removed, {len(nodes.changed):,} changed"
+        others = [
+            (len(functions.added) + len(functions.removed) + len(functions.changed), "function", " changed"),
+            (len(self.weights) - len(self.slots), "weight", " moved"),
+            (len(self.slots), "optimizer slot", " moved"),
+            (len(self.metadata), "change", " beside the graph"),
+        ]
+        parts = [f"{counts} ({len(nodes.rewired):,} rewired)"] if nodes else []
+        parts += [f"{count:,} {noun}{'s' * (count > 1)}{rest}" for count, noun, rest in others if count]
+        return ", ".join(parts)
 
 
 def compare(before: Model, after: Model) -> Comparison:
     nodes, functions = compare_nodes(before, after)
-    return Comparison(before, after, nodes, functions, *compare_weights(before, after, nodes.changed))
+    weights, uncompared = compare_weights(before, after, nodes.changed)
+    slots = {name: movement for name, movement in weights.items() if is_optimizer_state(after, name)}
+    metadata = [*compare_metadata(before, after), *key_differences(before, after)]
+    return Comparison(before, after, nodes, functions, weights, uncompared, slots, metadata, side_names(before, after))
 
 
 def union(before: Model, after: Model) -> tuple[Model, dict[str, Change]]:
@@ -37,14 +66,26 @@ def union(before: Model, after: Model) -> tuple[Model, dict[str, Change]]:
 def merge(comparison: Comparison) -> tuple[Model, dict[str, Change]]:
     """`union`, for models that are already compared."""
     nodes = comparison.nodes
-    changes: dict[str, Change] = dict.fromkeys([*comparison.weights, *nodes.changed], "changed")
-    changes.update(dict.fromkeys(nodes.rewired, "rewired"))
-    changes.update(dict.fromkeys(nodes.added, "added"))
-    changes.update(dict.fromkeys(nodes.removed, "removed"))
+    changes: dict[str, Change] = dict.fromkeys(comparison.weights, "changed")
+    changes |= _by_path(nodes, "")
     before, after = comparison.before, comparison.after
-    origin = Origin(f"{before.origin.label} → {after.origin.label}", "Comparison", assets=after.origin.assets)
+    origin = Origin(" → ".join(comparison.names), "Comparison", assets=after.origin.assets)
     merged = _with_removed(before, after, nodes.removed) if nodes.removed else after
-    return replace(merged, origin=replace(origin, weights_note=after.origin.weights_note)), changes
+    merged = replace(merged, origin=replace(origin, weights_note=after.origin.weights_note))
+    for function, instance in first_call_sites(merged).items() if comparison.functions.changed else ():
+        if function in comparison.functions.changed:
+            changes |= _by_path(comparison.functions.changed[function], instance.prefix)
+    return merged, changes
+
+
+def _by_path(nodes: NodeChanges, prefix: str) -> dict[str, Change]:
+    named: dict[Change, list[str]] = {
+        "changed": nodes.changed,
+        "rewired": nodes.rewired,
+        "added": nodes.added,
+        "removed": nodes.removed,
+    }
+    return {prefix + name: change for change, names in named.items() for name in names}
 
 
 def _with_removed(before: Model, after: Model, names: list[str]) -> Model:

@@ -9,6 +9,7 @@ from graphwidget.model.body import Body
 from graphwidget.model.edges import CONTROL
 from graphwidget.model.model import Model
 
+ABSENT = "(none)"
 _WIRING = ("inputs", "control inputs")
 
 FunctionPair = tuple[str, str]
@@ -16,10 +17,10 @@ FunctionPair = tuple[str, str]
 
 @dataclass(frozen=True)
 class Difference:
-    """One thing about a node that changed, with both sides as text."""
+    """One thing that changed, with both sides as text."""
 
     what: str
-    """One of "op", "device", "inputs", "control inputs", "attr <name>" or "function <attr>"."""
+    """For a node, one of "op", "device", "inputs", "control inputs", "attr <name>" or "function <attr>"."""
     before: str
     after: str
 
@@ -107,7 +108,7 @@ class _BodyComparison:
         earlier, later = self._before.facts(old), self._after.facts(new)
         for what, text in later.items():
             if earlier[what] != text:
-                yield Difference(what, earlier[what] or "(none)", text or "(none)")
+                yield Difference(what, earlier[what] or ABSENT, text or ABSENT)
         for name, old_text, new_text in differing_attrs(before, old, after, new):
             yield Difference(f"attr {name}", old_text, new_text)
 

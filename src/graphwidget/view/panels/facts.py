@@ -9,6 +9,7 @@ from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.model.tensors import shape_text
+from graphwidget.view.panels.changes import NodeChange, node_change
 from graphwidget.view.panels.collection_pages import collections_by_node
 from graphwidget.view.panels.links import list_limit
 from graphwidget.view.panels.node import NodeQuery, output_count
@@ -31,6 +32,7 @@ class NodeFacts(TypedDict):
     problems: list[str]
     collections: list[str]
     pins: list[PinChoice]
+    change: NodeChange | None
 
 
 class PinQuery(TypedDict):
@@ -56,6 +58,7 @@ def node_facts(view: View, query: NodeQuery) -> NodeFacts:
         "problems": [problem.message for problem in node_problems(model, instance.body, node)[:limit]],
         "collections": model.derive(collections_by_node).get(instance.path(node), []),
         "pins": [choice for port in ports if (choice := _pin_choice(model, instance, node, port))],
+        "change": node_change(view, instance, node),
     }
 
 

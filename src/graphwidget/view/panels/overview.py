@@ -29,6 +29,7 @@ class FileSummary(TypedDict):
     is_meta_graph: bool
     has_saver: bool
     object_count: int
+    lists_changes: bool
     is_large: bool
     """If so, a pass over the whole graph would slow the picture down, and waits until the user asks for it."""
 
@@ -93,6 +94,7 @@ def file_summary(view: View, query: Empty) -> FileSummary:
         "is_meta_graph": model.meta_graph is not None,
         "object_count": len(model.meta.object_graph_def.nodes),
         "is_large": model.body.size + in_functions > _MOST_NODES_ANALYSED_AT_ONCE,
+        "lists_changes": view.comparison is not None,
         "has_saver": model.meta.HasField("saver_def"),
     }
 

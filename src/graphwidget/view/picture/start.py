@@ -132,7 +132,7 @@ def record_start(view: View, options: Options, open_paths: list[str], selected: 
         "graph": view.first_generation,
         "label": view.model.origin.label,
         "node_count": view.model.body.size,
-        "is_diff": bool(view.changes),
+        "is_diff": view.comparison is not None,
         "role_counts": _role_counts(view),
         "role_views": ROLE_VIEWS,
         "family_titles": {str(family): title for family, title in FAMILY_TITLES.items()},

@@ -28,7 +28,7 @@ class Recorder:
     def __init__(self, shown: View, *, weights: bool = False) -> None:
         # With a view of its own, it never holds a lock that a request from the browser needs.
         self._view = View(shown.model, shown.host)
-        self._view.changes = shown.changes
+        self._view.changes, self._view.comparison = shown.changes, shown.comparison
         self._shown = shown
         self._weights = weights
 
@@ -98,7 +98,7 @@ class Recorder:
     def _record_scopes(self, packer: Packer, walks: list[PictureWalk]) -> Steps[None]:
         for query in _by_path(walks):
             yield from self._record(packer, [("scope", query), ("shapes", query)])
-            if self._view.changes:
+            if self._view.comparison is not None:
                 yield from self._record(packer, [("colours", {**query, "by": "change"})])
 
     def _record(self, packer: Packer, questions: Iterable[tuple[str, Mapping[str, Any]]]) -> Steps[None]:
