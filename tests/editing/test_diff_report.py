@@ -12,13 +12,16 @@ from graphwidget.cli.commands import main
 from tests.checkpoints.samples import tf1, whole, write
 from tests.editing.test_diff import export
 from tests.sharing.saved import outcomes
+from tests.sketch import sketch
 
 
 def train(folder, padding, steps):
     folder.mkdir()
     with tf.Graph().as_default(), tf1.Session() as session:
         kernel = tf1.Variable(tf.fill((2, 2, 1, 8), 0.5), name="kernel")
-        output = tf.nn.conv2d(tf.ones((1, 3, 3, 1)), kernel, 1, padding, name="conv")
+        output = tf.nn.conv2d(
+            tf1.placeholder_with_default(tf.ones((1, 3, 3, 1)), None), kernel, 1, padding, name="conv"
+        )
         step = tf1.train.AdamOptimizer(0.1).minimize(tf.reduce_sum(output))
         session.run(tf1.global_variables_initializer())
         for _ in range(steps):
@@ -62,10 +65,18 @@ def test_a_page_lists_the_changes_and_marks_the_nodes(pair, tmp_path):
     groups = {group["title"]: group["rows"] for group in recorded["changes{}"]["groups"]}
     padding = {"what": "padding", "before": "VALID", "after": "SAME", "is_attr": True}
     assert (groups["Changed nodes"][0]["path"], groups["Changed nodes"][0]["values"]) == ("conv", [padding])
+    assert len(groups["Changed nodes"]) == 1
+    assert "gradients/conv_grad/Conv2DBackpropFilter" in [row["path"] for row in groups["Gradient and saver nodes"]]
     assert [row["move"]["relative"] for row in groups["Weights moved"]] == [pytest.approx(0.2, rel=1e-4)]
     assert recorded['node_facts{"more":0,"path":"conv"}']["change"]["values"] == [padding]
     assert recorded['node_facts{"more":0,"path":"ones"}']["change"] is None
     assert str(pair[0].parent.parent) not in json.dumps(recorded)
+
+
+def test_only_the_input_that_was_rewired_is_shown(tmp_path):
+    before, after = (sketch(f"a Placeholder \n b Placeholder \n y Add a {last}") for last in "ab")
+    (group,) = replies(gw.diff(before, after), tmp_path)["changes{}"]["groups"]
+    assert group["rows"][0]["values"] == [{"what": "input 1", "before": "a:0", "after": "b:0", "is_attr": False}]
 
 
 def test_a_page_has_weights_only_if_asked(pair, tmp_path):

@@ -1,5 +1,7 @@
 """Files that hold several graphs, or a graph and its weights."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -75,3 +77,15 @@ def test_a_bundle_with_unreadable_weights_still_gives_its_graph(parts):
     assert "no weights" in graph.warnings[0]
     with pytest.raises(gw.GraphError, match="truncated Magenta bundle"):
         gw.load(bundle(*parts)[:-9])
+
+
+def test_a_bundle_with_a_flipped_byte_opens_or_is_refused(parts):
+    whole, random, opened = bundle(*parts), np.random.default_rng(0), 0
+    for position in random.integers(0, len(parts[0]) + 40, 60):
+        damaged = bytearray(whole)
+        damaged[position] ^= 0xFF
+        with suppress(gw.GraphError):
+            graph = gw.load(damaged)
+            opened += 1
+            np.testing.assert_array_equal(graph.variables["w"].value, [3, 4])
+    assert opened > 30

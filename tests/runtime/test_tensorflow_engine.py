@@ -84,7 +84,7 @@ def test_it_opens_no_files(session):
 
 
 def test_every_allowed_attr_or_input_that_may_name_a_file_is_guarded():
-    suspect = re.compile("file|path|dir|prefix|stream|url|uri|target|address|source|config|device|library")
+    suspect = re.compile("file|path|dir(?!ection)|prefix|stream|url|uri|target|address|source|config|device|library")
     named = {
         part.name
         for op in (catalogue()[op] for op in tensorflow_ops() & set(catalogue()) - kinds.SAVE - kinds.RESTORE)

@@ -83,19 +83,28 @@ def change_list(view: View, query: Empty) -> ChangeList:
             row["move"] = _move(found.weights[name])
         return row
 
-    nodes = list(_node_rows(found, model))
+    # These follow from the other changes, and would bury them.
+    is_derived = has_role(model, model.body, "gradient") | has_role(model, model.body, "saver")
+    nodes, derived = [], list[ChangeRow]()
+    for tone, row in _node_rows(found, model):
+        if row["path"] in model.body.index and is_derived[model.body.index[row["name"]]]:
+            row["note"] += f", {tone}"
+            derived.append(row)
+        else:
+            nodes.append((tone, row))
     for tone in ("changed", "added", "removed"):
         add(f"{tone.capitalize()} nodes", tone, [row for own, row in nodes if own == tone])
     add("Weights moved", "changed", [weight_row(name) for name in found.weights if name not in found.slots])
     add("Optimizer slots moved", "changed", [weight_row(name) for name in found.slots], closed=True)
     add("Weights not compared", "warning", [weight_row(*each) for each in found.uncompared.items()])
     add("Beside the graph", "changed", [_row("", None, "", [each]) for each in found.metadata])
+    add("Gradient and saver nodes", "changed", derived, closed=bool(nodes))
     before, after = found.names
     return {"before": before, "after": after, "differs": bool(found), "summary": found.summary, "groups": groups}
 
 
 def _node_rows(found: Comparison, model: Model) -> Iterator[tuple[str, ChangeRow]]:
-    """The network's own nodes come before those of its gradients, savers and so on."""
+    """The network's own nodes come before those of its loss, optimizer and so on."""
     body, is_model = model.body, has_role(model, model.body, "model")
     for tone, name in sorted(_listed(found.nodes), key=lambda each: not is_model[body.index[each[1]]]):
         values = found.nodes.details.get(name, [])
@@ -117,7 +126,20 @@ def _listed(changes: NodeChanges) -> list[tuple[str, str]]:
 
 
 def _row(name: str, path: str | None, note: str, differences: Sequence[Difference] = ()) -> ChangeRow:
-    return {"name": name, "path": path, "note": note, "values": list(map(_value, differences)), "move": None}
+    return {"name": name, "path": path, "note": note, "values": _values(differences), "move": None}
+
+
+def _values(differences: Sequence[Difference]) -> list[ChangedValue]:
+    return [_value(part) for each in differences for part in _narrowed(each)]
+
+
+def _narrowed(found: Difference) -> list[Difference]:
+    """Leaves out the inputs that stayed."""
+    old, new = found.before.split(", "), found.after.split(", ")
+    if found.what != "inputs" or len(old) != len(new) or len(old) == 1:
+        return [found]
+    pairs = enumerate(zip(old, new, strict=True))
+    return [Difference(f"input {position}", first, second) for position, (first, second) in pairs if first != second]
 
 
 def _value(found: Difference) -> ChangedValue:
@@ -141,7 +163,7 @@ def node_change(view: View, instance: BodyInstance, node: int) -> NodeChange | N
         return {"tone": "added", "text": f"Added: only in {after}", "values": [], "move": None}
     if name in changes.removed:
         return {"tone": "removed", "text": f"Removed: only in {before}", "values": [], "move": None}
-    values = list(map(_value, changes.details.get(name, ())))
+    values = _values(changes.details.get(name, ()))
     change: NodeChange = {"tone": "changed", "text": f"Changed since {before}", "values": values, "move": None}
     if function is None and name in found.weights:
         change["move"] = _move(found.weights[name])
