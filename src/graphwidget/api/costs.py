@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.analysis.costs import COUNTING_NOTE, node_parameters, node_work
-from graphwidget.analysis.roles import has_role
+from graphwidget.analysis.costs import COUNTING_NOTE, forward_nodes, node_parameters, node_work
 from graphwidget.api.names import Lookup
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
@@ -67,8 +66,8 @@ class Costs:
 
     @cached_property
     def forward_multiply_adds(self) -> int:
-        """Of the network alone, without its loss, gradients and optimizer."""
-        return int(self._work.multiply_adds[has_role(self._model, self._body, "model")].sum())
+        """Of the network alone, without its loss, gradients and optimizer, and once however many signatures run it."""
+        return int(self._work.multiply_adds[forward_nodes(self._model, self._body)].sum())
 
     @cached_property
     def nodes(self) -> Mapping[str, Cost]:

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from graphwidget.analysis import queries, reach
 from graphwidget.analysis.endpoints import find_endpoints
+from graphwidget.analysis.layers import find_layers
 from graphwidget.analysis.problems import structural_problems, summarize_problems, variable_problems, weight_problems
 from graphwidget.analysis.shapes import pin_shapes
 from graphwidget.api.costs import Costs
+from graphwidget.api.layers import Layers
 from graphwidget.api.listings import FoundNodes, Inputs, Nodes, Outputs, Problems
 from graphwidget.api.names import Lookup, name_of, names_of
 from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
@@ -102,6 +104,10 @@ class Graph:
     def outputs(self) -> Outputs:
         """The tensors that the graph was built to compute, best first. Losses, metrics and train ops are apart."""
         return Outputs(find_endpoints(self._model))
+
+    def layers(self) -> Layers:
+        """The layers between the inputs and the best outputs, in flow order, with their shapes and costs."""
+        return Layers(find_layers(self._model))
 
     def problems(self, *, weights: bool = True) -> Problems:
         """What is wrong, node by node. `weights=False` leaves out the checks that read every weight."""

@@ -149,6 +149,46 @@ GLUE = _ops("BiasAdd BiasAddV1 Concat ConcatV2 Fill NoOp Pack Reshape Shape Stri
 ONE_RESULT = Pattern(r"^((Ref)?Merge$|FusedBatchNorm|MaxPoolWithArgmax|TensorArray)")
 """Their outputs after the first are by-products."""
 
+# What layers are made of.
+CONVOLUTION = Pattern(r"Conv(\dD)?(Backprop(Input)(V2)?)?$|^DepthwiseConv2dNative$|^(Quantized|_Fused).*Conv2D")
+PRODUCT = Pattern(r"MatMul|^Einsum$")
+LOOKUP = (
+    GATHER
+    | _ops("ResourceGather ResourceGatherNd")
+    | {f"SparseSegment{each}{count}" for each in ("Sum", "Mean", "SqrtN") for count in ("", "WithNumSegments")}
+)
+FUSED_RECURRENCE = Pattern(r"RNN(V\d)?$|LSTM|GRU")
+NORMALIZATION = Pattern(r"BatchNorm|InstanceNorm|^LRN$")
+POOL = Pattern(r"(Max|Avg)Pool")
+ROOT = _ops("Sqrt Rsqrt")
+SCALE = _ops("Mul Div RealDiv")
+AXIS_REDUCTION = _ops("Mean Sum Max")
+ACTIVATION = SQUASH | _ops("""
+    Relu Relu6 LeakyRelu Elu Selu Softplus Softsign Erf Erfc QuantizedRelu QuantizedRelu6 QuantizedReluX
+""")
+CLIP = _ops("Maximum Minimum ClipByValue")
+CONCAT = _ops("Concat ConcatV2 Pack")
+SPLIT = _ops("Split SplitV Unpack")
+SLICE = _ops("Slice StridedSlice")
+REVERSE = _ops("Reverse ReverseV2 ReverseSequence")
+PAD = _ops("Pad PadV2 MirrorPad")
+RESIZE = Pattern(r"^(Quantized)?Resize|^(CropAndResize|ScaleAndTranslate)$")
+LAYOUT = RESHAPE | _ops("Transpose SpaceToBatchND BatchToSpaceND DepthToSpace SpaceToDepth QuantizedReshape")
+"""They move values, and keep all of them."""
+SIZE_READ = SHAPE_READ | _ops("TensorArraySize TensorArraySizeV2 TensorArraySizeV3 TensorListLength")
+UNCHANGED = (
+    PASS_THROUGH
+    | MERGE
+    | EXIT
+    | NEXT_ITERATION
+    | RESULT
+    | _ops("""
+    IdentityN StopGradient Snapshot EnsureShape Cast CheckNumerics CheckNumericsV2 Print PrintV2 PlaceholderWithDefault
+    Quantize QuantizeV2 Dequantize Requantize RequantizationRange FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars
+""")
+)
+"""They give the numbers that they are given, at most rounded."""
+
 # Training.
 REDUCTION = _ops("Mean Sum L2Loss")
 EQUALITY = _ops("Equal NotEqual")

@@ -56,6 +56,12 @@ def node_parameters(model: Model, instance: BodyInstance) -> Parameters:
     return found.get(instance.body) or _as_parameters(_constant_weights(model, instance.body), [])
 
 
+def constant_sizes(model: Model, body: Body) -> Amounts:
+    """The size of each constant that is a weight, even if another function has a copy."""
+    sizes: Amounts = _constant_weights(model, body)[_FROZEN]
+    return sizes
+
+
 def _as_parameters(table: Amounts, unsized: list[int]) -> Parameters:
     table.flags.writeable = False
     return Parameters(table[_TRAINABLE], table[_FROZEN], table[_SLOTS], table[_OTHER_STATE], table[_BYTES], unsized)
@@ -64,12 +70,24 @@ def _as_parameters(table: Amounts, unsized: list[int]) -> Parameters:
 def _parameters_by_body(model: Model) -> dict[Body, Parameters]:
     instances = list(first_call_sites(model).values())
     tables = {body: _constant_weights(model, body) for body in [model.body, *(instance.body for instance in instances)]}
+    _drop_copies({instance.body: tables[instance.body] for instance in instances})
     for instance in reversed(instances):  # the deepest first
         if instance.caller is not None:
             caller, node, _ = instance.caller
             tables[caller.body][:, node] += tables[instance.body].sum(axis=1)
     unsized = _add_variables(model, tables[model.body])
     return {body: _as_parameters(table, unsized if body is model.body else []) for body, table in tables.items()}
+
+
+def _drop_copies(tables: dict[Body, Amounts]) -> None:
+    """Each trace of a Python function holds its own copy of the constants, under the same names."""
+    seen = set()
+    for body, table in tables.items():
+        for node in np.flatnonzero(table[_FROZEN]).tolist():
+            key = body.names[node], hash(body.node_def(node).attr["value"].tensor.SerializeToString())
+            if key in seen:
+                table[:, node] = 0
+            seen.add(key)
 
 
 def _add_variables(model: Model, table: Amounts) -> list[int]:

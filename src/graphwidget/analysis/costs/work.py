@@ -53,6 +53,11 @@ def node_work(model: Model, instance: BodyInstance) -> Work:
     return model.derive(_Counting).work(instance)
 
 
+def node_multiply_adds(model: Model, instance: BodyInstance, node: int) -> int | None:
+    """Those of one op, without any function that it calls. None if its shapes are unknown."""
+    return model.derive(_Counting).multiply_adds(instance, node)
+
+
 class _Counting:
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -76,6 +81,15 @@ class _Counting:
                         stack.append((inner, callee))
         return self._done[top]
 
+    def multiply_adds(self, instance: BodyInstance, node: int) -> int | None:
+        entry = all_ops().get(instance.body.ops[node])
+        if entry is None or entry.cost is None:
+            return 0
+        amount = _apply(entry.cost, self._per_example.frame(instance, [node]), node)
+        if amount is None:  # a batch of 1 can contradict a size that the graph fixes elsewhere
+            amount = _apply(entry.cost, self._model.derive(Inference).frame(instance, [node]), node)
+        return amount
+
     def _count(self, instance: BodyInstance, frame: Frame) -> Work:
         body, ops = instance.body, all_ops()
         work = Work(
@@ -86,9 +100,7 @@ class _Counting:
             if entry is None:
                 reason = None if op in self._model.functions else UNKNOWN_OP
             elif entry.cost is not None:
-                amount = _apply(entry.cost, frame, node)
-                if amount is None:  # a batch of 1 can contradict a size that the graph fixes elsewhere
-                    amount = _apply(entry.cost, self._model.derive(Inference).frame(instance, [node]), node)
+                amount = self.multiply_adds(instance, node)
                 work.multiply_adds[node], reason = (0, UNKNOWN_SHAPE) if amount is None else (amount, None)
             elif entry.family in _ARITHMETIC_FAMILIES:
                 reason = OTHER_ARITHMETIC

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from typing import TypedDict
 
-from graphwidget.analysis.costs import COUNTING_NOTE, node_parameters, node_work
-from graphwidget.analysis.roles import has_role
+from graphwidget.analysis.costs import COUNTING_NOTE, forward_nodes, node_parameters, node_work
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, split_path
 from graphwidget.view.protocol import request
@@ -64,7 +63,7 @@ def cost_totals(model: Model, instance: BodyInstance, nodes: list[int]) -> CostT
         "other_state": float(stored.other_state[nodes].sum()),
         "bytes": float(stored.bytes[nodes].sum()),
         "multiply_adds": float(work.multiply_adds[nodes].sum()),
-        "model_multiply_adds": float((work.multiply_adds * has_role(model, instance.body, "model"))[nodes].sum()),
+        "model_multiply_adds": float((work.multiply_adds * forward_nodes(model, instance.body))[nodes].sum()),
         "uncounted": uncounted,
         "note": COUNTING_NOTE,
     }

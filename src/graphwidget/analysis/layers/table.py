@@ -1,0 +1,115 @@
+"""A model's layers, with their shapes and costs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from graphwidget.analysis.costs import node_multiply_adds
+from graphwidget.analysis.layers.groups import Group
+from graphwidget.analysis.layers.naming import join_minor_steps, kind_of, names_of
+from graphwidget.analysis.layers.network import Network, Weight
+from graphwidget.analysis.layers.scopes import gather_by_scope
+from graphwidget.analysis.layers.steps import Step, TensorAt
+from graphwidget.analysis.layers.structure import find_cores
+from graphwidget.analysis.shapes import shape_of
+from graphwidget.model import kinds
+from graphwidget.model.model import Model
+from graphwidget.model.paths import find_node
+from graphwidget.model.tensors import Shape
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    kind: str
+    output: str
+    """The path of the tensor that it gives."""
+    shape: Shape
+    parameters: int
+    """All that it stores, with moving averages and the weights that it shares."""
+    multiply_adds: int | None
+    """For one example, and one iteration of a loop. None if they depend on a size that is unknown."""
+
+
+@dataclass(frozen=True)
+class LayerTable:
+    layers: Sequence[Layer]
+    parameters: int
+    """Weights that several layers share count once."""
+    trainable: int
+    multiply_adds: int
+    """Of the layers for which they are known."""
+    notes: Sequence[str]
+
+
+_Found = tuple[str, str, TensorAt, list[Step]]
+
+
+def find_layers(model: Model) -> LayerTable:
+    return model.derive(_find_layers)
+
+
+def _find_layers(model: Model) -> LayerTable:
+    network = model.derive(Network)
+    layers, looping, stored = [], False, dict[Weight, int]()
+    for name, kind, (instance, node, port), steps in (_declared if model.declared_layers else _found)(model, network):
+        weights = network.weights(steps)
+        stored |= weights
+        amounts = [node_multiply_adds(model, step.instance, step.node) for step in steps]
+        looping |= any(amount and step.loop_depth for amount, step in zip(amounts, steps, strict=True))
+        work = None if None in amounts else sum(filter(None, amounts))
+        path, shape = f"{instance.path(node)}:{port}", shape_of(model, instance, node, port)
+        layers.append(Layer(name, kind, path, shape, sum(weights.values()), work))
+    variables = {(model.body, variable.node) for variable in model.variables.values() if variable.trainable}
+    total, unknown = sum(stored.values()), sum(layer.multiply_adds is None for layer in layers)
+    notes = {
+        "Weights that layers share count once in the total.": total < sum(layer.parameters for layer in layers),
+        "A loop's multiply-adds are those of one step.": looping,
+        "Multiply-adds marked ? depend on a size that the inputs leave open, and are not in the total.": unknown,
+    }
+    return LayerTable(
+        layers,
+        total,
+        sum(size for weight, size in stored.items() if weight in variables),
+        sum(layer.multiply_adds or 0 for layer in layers),
+        [note for note, applies in notes.items() if applies],
+    )
+
+
+def _declared(model: Model, network: Network) -> Iterable[_Found]:
+    paths = {step: step.instance.path(step.node) for step in network.steps if step.is_data}
+    for layer in model.declared_layers:
+        instance, node, port = find_node(model, layer.output)
+        own, prefix = {instance.path(node), *layer.nodes}, f"{layer.scope}/"
+        steps = [step for step, path in paths.items() if path in own or path.startswith(prefix)]
+        yield layer.name, layer.kind, (instance, node, port or 0), steps
+
+
+def _found(model: Model, network: Network) -> Iterable[_Found]:
+    groups = find_cores(network)
+    gather_by_scope(groups)
+    join_minor_steps(groups)
+    listed = [group for group in groups.all() if kind_of(group)]
+    if not any(group.kind or network.weights(group.steps) for group in listed):
+        return []
+    ends = {group: _end(model, network, group) for group in listed}
+    listed.sort(key=lambda group: ends[group][0].rank)
+    # Keras puts the whole model in a scope of its name.
+    is_keras = model.origin.kind == "Keras model" or all(group.steps[0].instance.prefix for group in listed)
+    return [
+        (name, kind_of(group), (ends[group][0].instance, ends[group][0].node, ends[group][1]), group.steps)
+        for name, group in zip(names_of(listed, without_root=is_keras), listed, strict=True)
+    ]
+
+
+def _end(model: Model, network: Network, group: Group) -> tuple[Step, int]:
+    """Of the tensors that leave the group, the last that has the most axes: a sequence rather than its final state."""
+    own = set(group.steps)
+    leaving = [(step, network.outputs[step]) for step in group.steps if step in network.outputs]
+    leaving += [each for user in group.users for each in zip(user.inputs, user.ports, strict=True) if each[0] in own]
+
+    def merit(tensor: tuple[Step, int]) -> tuple[bool, int, int, int]:
+        step, port = tensor
+        axes = len(shape_of(model, step.instance, step.node, port) or ())
+        return not step.loop_depth and step.op not in kinds.SWITCH, axes, step.rank, -port
+
+    return max(leaving, key=merit, default=(group.steps[-1], 0))
