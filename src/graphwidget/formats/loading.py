@@ -97,7 +97,8 @@ def _open(
         reopen=partial(_open, choices, weights) if has_others else None,
     )
     if isinstance(graph.proto, protos.MetaGraphDef):
-        model = Model(graph.proto.graph_def, origin, graph.proto, file_warnings=graph.warnings)
+        graph_def, meta_graph = graph.proto.graph_def, graph.proto
     else:
-        model = Model(graph.proto, origin, file_warnings=graph.warnings)
+        graph_def, meta_graph = graph.proto, None
+    model = Model(graph_def, origin, meta_graph, file_warnings=graph.warnings, declared_layers=graph.declared_layers)
     return with_saved_functions(without_weights(model) if weights is False else with_weights(model, graph, weights))

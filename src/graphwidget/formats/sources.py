@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphwidget.model.declared_layers import DeclaredLayer
 from graphwidget.model.weights import Weights
 from graphwidget.schema import protos
 
@@ -32,6 +33,7 @@ class SourceGraph:
     live_weights: Weights | None = None
     held_weights: Weights | None = None
     """Those inside the graph's own file."""
+    declared_layers: Sequence[DeclaredLayer] = ()
 
 
 @dataclass(frozen=True)

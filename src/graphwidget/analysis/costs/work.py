@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from graphwidget.analysis.costs.parameters import Amounts, item_size
 from graphwidget.analysis.shapes import dtype_of
 from graphwidget.analysis.shapes.frames import Frame
 from graphwidget.analysis.shapes.inference import Inference
+from graphwidget.analysis.shapes.knowledge import filled_in
 from graphwidget.model import kinds
+from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.ops.registry import all_ops
-from graphwidget.ops.shapes import CostRule, Site, element_count
+from graphwidget.ops.shapes import CostRule, Known, Site, element_count
 
 COUNTING_NOTE = (
     "Multiply-adds are those of matrix products and convolutions. An input's unknown first dimension counts as 1, "
@@ -88,7 +91,19 @@ class _Counting:
         amount = _apply(entry.cost, self._per_example.frame(instance, [node]), node)
         if amount is None:  # a batch of 1 can contradict a size that the graph fixes elsewhere
             amount = _apply(entry.cost, self._model.derive(Inference).frame(instance, [node]), node)
+        if amount is None and self._only_batch_is_open:  # as after a reshape to [-1, 28, 28, 1]
+            amount = _apply(entry.cost, self._per_example.frame(instance), node, batch=1)
         return amount
+
+    @cached_property
+    def _only_batch_is_open(self) -> bool:
+        """If so, an unknown first dimension is not a batch of sequences that was laid end to end."""
+        body, main = self._model.body, BodyInstance(self._model.body)
+        inputs = body.nodes_with_op(kinds.INPUT)
+        frame = self._per_example.frame(main, inputs)
+        shapes = [known.shape for node in inputs for known in frame.outputs[node]]
+        has_loop = any(node_def.op in kinds.LOOP for node_def in all_nodes(self._model.graph_def))
+        return not has_loop and not any(None in shape for shape in shapes if shape)
 
     def _count(self, instance: BodyInstance, frame: Frame) -> Work:
         body, ops = instance.body, all_ops()
@@ -119,11 +134,14 @@ class _Counting:
         return min(total, _LARGEST_AMOUNT)
 
 
-def _apply(rule: CostRule, frame: Frame, node: int) -> int | None:
+def _apply(rule: CostRule, frame: Frame, node: int, batch: int | None = None) -> int | None:
+    def batched(known: Known) -> Known:
+        return filled_in(known, (batch, *known.shape[1:])) if batch and known.shape else known
+
     count = len(frame.body.output_dtypes(node))
-    site = Site(frame.inputs(node), frame.body.current_attrs(node), count)
+    site = Site(list(map(batched, frame.inputs(node))), frame.body.current_attrs(node), count)
     try:
-        amount = rule(site, [frame.known((node, port)).shape for port in range(count)])
+        amount = rule(site, [batched(frame.known((node, port))).shape for port in range(count)])
     except Exception:  # a file can hold any attrs and inputs
         return None
     return None if amount is None else min(amount, _LARGEST_AMOUNT)

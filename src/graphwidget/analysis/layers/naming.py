@@ -55,13 +55,22 @@ def join_minor_steps(groups: Groups) -> None:
         for source in step.data_inputs if step in minor else ():
             if source in minor and len(source.users) == 1:
                 groups.join([source, step])
+    # What prepares a layer's operand inside its scope, such as a mask, is part of it.
+    for group in [group for group in groups.all() if group.steps[0] in minor]:
+        layers = list({groups.of[user] for user in group.users})
+        if len(layers) == 1 and layers[0].kind == "attention" and layers[0].scope:
+            if all(step.label.startswith(f"{layers[0].scope}/") for step in group.steps):
+                groups.join([layers[0].steps[0], *group.steps])
 
 
 def names_of(groups: Sequence[Group], *, without_root: bool) -> list[str]:
     """Each group's scope if no other has it, or else the name of its main op. They are unique."""
-    uses = Counter(group.scope for group in groups if group.kind != "pooling")
+    uses = Counter(group.scope for group in groups)
+    weighty = Counter(group.scope for group in groups if group.kind != "pooling")
     names = [
-        group.scope if group.scope and uses[group.scope] == (group.kind != "pooling") else _main_label(group)
+        group.scope
+        if group.scope and (uses if group.kind == "pooling" else weighty)[group.scope] == 1
+        else _main_label(group)
         for group in groups
     ]
     roots = {name.partition("/")[0] for name in names if "/" in name}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from os.path import commonprefix
 
 from graphwidget.analysis.flow import scope_of
@@ -12,49 +12,54 @@ from graphwidget.analysis.layers.steps import Step, reach
 from graphwidget.model import kinds
 
 _TENSORFLOW_SCOPE = re.compile(
-    r"(?<=[^/])/(Tensordot|batchnorm|moments|cond|while|einsum|embedding_lookup(_sparse)?|convolution|Conv1D"
-    r"|separable_conv2d|depthwise|xw_plus_b)(_\d+)?(/.*)?$"
+    r"(Tensordot|batchnorm|moments|cond|while|einsum|embedding_lookup(_sparse)?|convolution|[Cc]onv1[Dd]"
+    r"|separable_conv2d|depthwise|xw_plus_b)(_\d+)?"
 )
 """What TensorFlow's own functions open inside a layer's scope."""
-_OP_SCOPE = re.compile(r"conv1d(_\d+)?")
-"""The name of a layer, and also of the scope around its op."""
 
 
 def gather_by_scope(groups: Groups) -> None:
+    labels = {step: step.label for step in groups.of}
+    scopes = {scope_of(label) for label in labels.values()}
+    # A node "x" beside "x/y" is in the scope "x".
+    labels = {step: f"{label}/" if label in scopes else label for step, label in labels.items()}
     for group in groups.all():
-        if group.kind:
-            group.scope = _home(group)
+        group.scope = scope_of(commonprefix([labels[step] for step in _telling_steps(group)]))
     _join_separable(groups)
+    _leave_tensorflow_scopes(groups)
     _join_directions(groups)
     holders = _holders(groups)
     strays = defaultdict(list)
-    for group in groups.all():
-        if group.kind:
-            continue
-        for scope in _outermost_first(_common_scope(group.steps)):
+    for group in [group for group in groups.all() if not group.kind]:
+        inner, group.scope = group.scope, ""
+        for scope in _outermost_first(inner):
             held = holders.get(scope, [])
-            if not held:
-                strays[scope].append(group.steps[0])
-                break
             if len(held) == 1 and groups.of[held[0]].scope == scope:
                 groups.join([held[0], group.steps[0]])
+                break
+            if not held:
+                strays[scope].append(group.steps[0])
                 break
     for scope, steps in strays.items():
         groups.join(steps).scope = scope
 
 
-def _common_scope(steps: Iterable[Step]) -> str:
-    return scope_of(commonprefix([step.label for step in steps]))
+def _telling_steps(group: Group) -> list[Step]:
+    """Those that say which scope the group belongs to."""
+    looping = [step for step in group.steps if step.loop_depth]
+    return looping or [step for step in group.steps if step.op not in kinds.UNCHANGED] or group.steps
 
 
-def _home(group: Group) -> str:
-    telling = [step for step in group.steps if step.op not in kinds.UNCHANGED] or group.steps
-    scope = _TENSORFLOW_SCOPE.sub("", _common_scope(telling))
-    if group.core and _OP_SCOPE.fullmatch(scope.rpartition("/")[2]) and "/" in scope:
-        # The op's scope is also the name of the op, or of the node that ends it.
-        if group.core.label == scope or _OP_SCOPE.fullmatch(scope_of(scope).rpartition("/")[2]):
-            return scope_of(scope)
-    return scope
+def _leave_tensorflow_scopes(groups: Groups) -> None:
+    holders = _holders(groups)
+    for group in groups.all():
+        while group.kind:
+            outer, _, own = group.scope.rpartition("/")
+            # A model's only layer may well be called conv1d, and then its op has a scope of its own.
+            is_layer = "/" not in outer and group.core and group.core.label.count("/") > 1 and own.startswith("conv1d")
+            if is_layer or not _TENSORFLOW_SCOPE.fullmatch(own) or len(holders.get(outer, ())) != 1:
+                break
+            group.scope = outer
 
 
 def _outermost_first(scope: str) -> Iterator[str]:
@@ -73,15 +78,17 @@ def _holders(groups: Groups) -> dict[str, list[Step]]:
 
 def _join_separable(groups: Groups) -> None:
     for step in groups.of:
-        if step.op == "DepthwiseConv2dNative" and len(step.users) == 1 and step.users[0].op == "Conv2D":
-            if groups.of[step].scope == groups.of[step.users[0]].scope:
-                groups.join([step, *step.users])
+        if step.op == "DepthwiseConv2dNative" and [user.op for user in step.users] == ["Conv2D"]:
+            scope, outer = groups.of[step].scope, groups.of[step.users[0]].scope
+            if scope in (outer, step.users[0].label):
+                groups.join([*step.users, step])
 
 
 def _join_directions(groups: Groups) -> None:
     """Two recurrent layers side by side, alone in a scope, are one bidirectional layer."""
     for scope, held in sorted(_holders(groups).items(), reverse=True):
         pair = list(dict.fromkeys(groups.of[step] for step in held))
-        if len(pair) == 2 and pair[0].kind == pair[1].kind and pair[0].kind in RECURRENT_KINDS:
-            if not any(b.steps[0] in reach(a.steps, upstream=False) for a, b in (pair, pair[::-1])):
-                groups.join(held).scope = scope
+        if len(pair) != 2 or pair[0].kind != pair[1].kind or pair[0].kind not in RECURRENT_KINDS:
+            continue
+        if not any(b.steps[0] in reach(a.steps, upstream=False) for a, b in (pair, pair[::-1])):
+            groups.join(held).scope = scope

@@ -70,6 +70,7 @@ def _bias(core: Step) -> list[Step]:
 def _loops(network: Network, groups: Groups) -> None:
     # A loop's counter, which is no data, is what joins its parts.
     seen: set[Step] = set()
+    after = {step for step in groups.of if step.op in _AFTER_LOOP and len(step.data_inputs) == 1}
     for first in [step for step in groups.of if step.loop_depth]:
         if first in seen:
             continue
@@ -81,7 +82,6 @@ def _loops(network: Network, groups: Groups) -> None:
                     seen.add(other)
                     loop.append(other)
         inside = [step for step in loop if step.is_data]
-        after = {step for step in groups.of if step.op in _AFTER_LOOP and len(step.data_inputs) == 1}
         cores = [step for step in inside if step.op in kinds.LAYER_CORE or step.op in kinds.LOOKUP]
         if network.weights(cores):
             groups.join(reach(inside, upstream=False, within=after), recurrent_kind(inside), first)
@@ -189,7 +189,7 @@ def _normalization(network: Network, groups: Groups, group: Group) -> None:
     last = max(group.steps, key=lambda step: step.rank)
     is_measured = ops & kinds.ROOT and ops & kinds.AXIS_REDUCTION and len(group.sources) == 1
     is_stored = last.op in kinds.SCALE and any(step.op in kinds.ROOT for step in fixed_ancestors(last))
-    if not is_measured and not (is_stored and network.weights([last])):
+    if not is_measured and not is_stored:
         return
     centring = [
         step
@@ -197,6 +197,8 @@ def _normalization(network: Network, groups: Groups, group: Group) -> None:
         if step.op == "Sub" and groups.is_free(step) and len(groups.of[step].sources) == 1
         if set(groups.of[step].users) <= set(group.steps)
     ]
+    if not (is_measured or centring or network.weights([last])):
+        return
     chain = _chain(last, _AFFINE | kinds.RESHAPE)
     scaling = [place for place, step in enumerate(chain) if step.op in _AFFINE and network.weights([step])][:2]
     groups.join([last, *centring, *chain[: scaling[-1] + 1 if scaling else 0]], "normalization", last)

@@ -27,7 +27,7 @@ class Layer:
     parameters: int
     """All that it stores, with moving averages and the weights that it shares."""
     multiply_adds: int | None
-    """For one example, and one iteration of a loop. None if they depend on a size that is unknown."""
+    """An unknown batch counts as 1, and a loop as one step. None if they depend on a size that is unknown."""
 
 
 @dataclass(frozen=True)
