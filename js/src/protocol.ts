@@ -22,6 +22,7 @@ export interface Requests {
   keep_still: { query: StillPicture; reply: Empty };
   landmarks: { query: Empty; reply: EndpointPins };
   last_run: { query: Empty; reply: LastRun };
+  layers: { query: Empty; reply: LayerList };
   live_value: { query: ValueQuery; reply: Preview };
   live_variables: { query: Empty; reply: LiveVariables };
   locate: { query: LocateQuery; reply: Locations };
@@ -33,6 +34,7 @@ export interface Requests {
   op_counts: { query: Empty; reply: OpCounts };
   op_text: { query: OpQuery; reply: RawText };
   pin: { query: PinQuery; reply: Empty };
+  preprocessing: { query: Empty; reply: Preprocessing };
   problems: { query: Empty; reply: ProblemGroups };
   python_source: { query: Empty; reply: PythonSource };
   reset_session: { query: Empty; reply: Empty };
@@ -366,6 +368,23 @@ export interface LastRun {
   status: RunStatus | null;
 }
 
+export interface LayerList {
+  rows: Array<LayerRow>;
+  count: number;
+  parameters: number;
+  multiply_adds: number;
+  notes: Array<string>;
+}
+
+export interface LayerRow {
+  name: string;
+  kind: string;
+  output: string;
+  shape: string;
+  parameters: number;
+  multiply_adds: number | null;
+}
+
 export interface LiveVariables {
   changes: Record<string, string>;
 }
@@ -573,6 +592,10 @@ export interface PortRow {
   node: string | null;
   port: number;
   consumers: NodeLinks | null;
+}
+
+export interface Preprocessing {
+  lines: Array<string>;
 }
 
 export interface Preview {

@@ -1,20 +1,21 @@
 """Fits a picture to an input, by what the graph first does with that input."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from graphwidget.analysis.endpoints.hints import likely_shape
+from graphwidget.analysis.endpoints.sizes import needed_shape
+from graphwidget.analysis.layers.approach import fixed_operand, way_to_first_layer
+from graphwidget.analysis.layers.network import Network
+from graphwidget.analysis.layers.steps import Step
 from graphwidget.analysis.shapes import shape_of
-from graphwidget.errors import GraphError
 from graphwidget.formats.images import PreparedImage, Recipe, Scale, prepare_image
 from graphwidget.model import kinds
-from graphwidget.model.body import Body
-from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
-from graphwidget.model.tensors import Shape, decode_tensor
+from graphwidget.model.tensors import Shape
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
 from graphwidget.runtime.pruning import GraphElement
 
-_MOST_STEPS = 8
 _LARGE = 50
 """Nothing of this size is subtracted from, or divides, values in 0..1."""
 _BIAS_TO_KERNEL = 2.5
@@ -28,9 +29,9 @@ def fit_image(
     instance, node, port = element
     dtype, shape = fed_dtype(element), shape_of(model, instance, node, port or 0)
     is_integer = "int" in (dtype or "")
-    reason = None if scale or is_integer else _reason_for_bytes(model, instance.body, node)
+    reason = None if scale or is_integer else _reason_for_bytes(model, element)
     recipe = Recipe(scale or ("0..255" if reason or is_integer else "0..1"), bgr, inverted)
-    shape = likely_shape(model, element, declared_shape(element) if shape is None else shape)
+    shape = needed_shape(model, element, declared_shape(element) if shape is None else shape)
     image = prepare_image(content, recipe, dtype, shape, _unflattened(model, element, shape))
     image.notes.extend([f"{recipe.scale} is a guess: {reason}"] if reason else [])
     return image
@@ -46,41 +47,28 @@ def _unflattened(model: Model, element: GraphElement, shape: Shape) -> Shape:
     return shape
 
 
-def _reason_for_bytes(model: Model, body: Body, node: int) -> str | None:
-    """Why the node's output is likely to range over 0..255, or None if nothing suggests so."""
-    kernel = None
-    for _ in range(_MOST_STEPS):
-        users = (user for user in body.edges.consumers[node] if body.ops[user] not in kinds.SHAPE_READ)
-        if (user := min(users, default=None)) is None:
-            return None
-        op, others = body.ops[user], [source for source, _ in body.edges.data_inputs(user) if source != node]
-        operand = _fixed_value(model, body, others[0]) if others else None
-        size = 0.0 if operand is None or not operand.size else float(np.abs(operand).mean())
-        if kernel is not None:
-            norm = np.sqrt(np.square(kernel, dtype=float).sum() / kernel.shape[-1])
-            is_drowned = op in kinds.SUM and size > _BIAS_TO_KERNEL * norm
-            return "the first layer's bias would drown 0..1" if is_drowned else None
-        if op in kinds.LAYER_CORE:
-            if not size or operand is None or operand.ndim < 2:
-                return None
-            kernel = operand
-        elif op in kinds.ARITHMETIC and size and (1 / size if op == "Mul" else size) > _LARGE:
-            return "the graph scales or centres it"
-        node = user
-    return None
-
-
-def _fixed_value(model: Model, body: Body, node: int) -> Array | None:
-    for _ in range(_MOST_STEPS):
-        if body.ops[node] in kinds.READ and (sources := body.edges.data_inputs(node)):
-            node = sources[0][0]
-    try:
-        if body.ops[node] in kinds.CONSTANT:
-            value = decode_tensor(body.node_def(node).attr["value"].tensor)
-        elif body is model.body and body.names[node] in model.variables:
-            value = model.variables[body.names[node]].value
-        else:
-            return None
-    except GraphError:
+def _reason_for_bytes(model: Model, element: GraphElement) -> str | None:
+    """Why the tensor is likely to range over 0..255, or None if nothing suggests so."""
+    steps = model.derive(Network).steps
+    own = (step for step in steps if (step.instance.prefix, step.node) == (element.instance.prefix, element.node))
+    way = next(map(way_to_first_layer, own), [])
+    gain = 1.0
+    for before, step in pairwise(way[:-1]):
+        if step.op in kinds.ARITHMETIC | kinds.SUM and (size := _size(model, step, int(step.inputs[0] is before))):
+            if step.op in kinds.SCALE:
+                gain *= size if step.op == "Mul" else 1 / size
+            if (1 if step.op in kinds.SCALE else size) > _LARGE * gain:
+                return "the graph scales or centres it"
+    kernel = fixed_operand(model, way[-1], 1) if way else None
+    if kernel is None or kernel.ndim < 2:
         return None
-    return value if value.dtype.kind in "fiu" else None
+    norm = gain * np.sqrt(np.square(kernel, dtype=float).sum() / kernel.shape[-1])
+    biases = [_size(model, user, 1) for user in way[-1].users if user.op in kinds.SUM]
+    return (
+        "the first layer's bias would drown 0..1" if norm and max(biases, default=0) > _BIAS_TO_KERNEL * norm else None
+    )
+
+
+def _size(model: Model, step: Step, slot: int) -> float:
+    operand = fixed_operand(model, step, slot)
+    return 0.0 if operand is None else float(np.abs(operand).mean())

@@ -19,7 +19,7 @@ class Layers(list[Layer]):
         super().__init__(table.layers)
         self.parameters = table.parameters
         self.multiply_adds = table.multiply_adds
-        self._table = table
+        self._notes = table.notes
 
     def _rows(self, most: int) -> list[tuple[str, ...]]:
         """With the headings and the totals. Too long a list keeps both its ends."""
@@ -28,11 +28,6 @@ class Layers(list[Layer]):
             left_out = len(rows) - most
             rows[most // 2 : most // 2 + left_out] = [(f"... {left_out:,} more", "", "", "", "")]
         return [_HEADINGS, *rows, ("Total", "", "", f"{self.parameters:,}", f"{self.multiply_adds:,}")]
-
-    def _notes(self) -> list[str]:
-        trainable, other = self._table.trainable, self.parameters - self._table.trainable
-        split = [f"{trainable:,} parameters are trainable, and {other:,} are not."] if trainable and other else []
-        return [*split, *self._table.notes]
 
     def __format__(self, most_rows: str) -> str:
         if not self:
@@ -45,7 +40,7 @@ class Layers(list[Layer]):
             for row in rows
         )
         rule = "-" * len(head)
-        return "\n".join([head, rule, *body, rule, total, *self._notes()])
+        return "\n".join([head, rule, *body, rule, total, *self._notes])
 
     def __repr__(self) -> str:
         return format(self)
@@ -65,7 +60,7 @@ class Layers(list[Layer]):
         head, *rows, total = self._rows(_MOST_ROWS_SHOWN)
         body = "".join(html_row("td", row) for row in rows) + html_row("th", total)
         table = f"<table><thead>{html_row('th', head)}</thead><tbody>{body}</tbody></table>"
-        notes = f"<p>{escape(' '.join(self._notes()))}</p>" if self._notes() else ""
+        notes = f"<p>{escape(' '.join(self._notes))}</p>" if self._notes else ""
         # MathJax would typeset a name that holds dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{table + notes if self else "No layers."}</div>'
 

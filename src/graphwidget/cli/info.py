@@ -2,24 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from graphwidget.analysis.endpoints import Input, Output
+from graphwidget.analysis.layers import describe_preprocessing
 from graphwidget.api.graph import Graph
 from graphwidget.api.internals import model_of
 from graphwidget.api.listings import type_text
-from graphwidget.cli.terminal import say, say_lines, say_table
+from graphwidget.cli.terminal import say, say_block, say_lines, say_table
 from graphwidget.model import kinds
 
 _MOST_INPUTS_SHOWN = 30
 _MOST_OUTPUTS_SHOWN = 8
 _MOST_OPS_SHOWN = 8
 _MOST_NEEDS_SHOWN = 6
+_MOST_LAYERS_SHOWN = 40
 
 
 def describe(graph: Graph) -> dict[str, Any]:
     """As JSON can hold it."""
-    model, outputs = model_of(graph), graph.outputs()
+    model, outputs, layers = model_of(graph), graph.outputs(), graph.layers()
     groups = {"outputs": outputs, "losses": outputs.losses, "metrics": outputs.metrics, "train_ops": outputs.train_ops}
     return {
         "source": model.origin.label,
@@ -32,6 +35,10 @@ def describe(graph: Graph) -> dict[str, Any]:
         "signatures": list(graph.signatures),
         "inputs": [_plain(each) for each in graph.inputs()],
         **{key: [_plain(each) | _how_to_run(each) for each in group] for key, group in groups.items()},
+        "preprocessing": dict(describe_preprocessing(model)),
+        "layers": [asdict(layer) for layer in layers],
+        "parameters": layers.parameters,
+        "multiply_adds": layers.multiply_adds,
         "ops": dict(_op_counts(graph).most_common()),
         "warnings": graph.warnings,
     }
@@ -64,10 +71,13 @@ def report(graph: Graph) -> None:
     if model.origin.weights_note:
         say(model.origin.weights_note)
     say_table("Inputs", _rows(graph.inputs(), _MOST_INPUTS_SHOWN))
+    say_table("Before the first layer", ([line] for line in describe_preprocessing(model).values()))
     say_table("Outputs", _rows(outputs, _MOST_OUTPUTS_SHOWN))
     for title, group in (("Losses", outputs.losses), ("Metrics", outputs.metrics), ("Train ops", outputs.train_ops)):
         say_table(title, _rows(group, _MOST_OUTPUTS_SHOWN))
     say_table("Signatures", ([key] for key in graph.signatures))
+    if layers := graph.layers():
+        say_block("Layers", format(layers, str(_MOST_LAYERS_SHOWN)))
     say_table("Commonest ops", ([op, f"{count:,}"] for op, count in _op_counts(graph).most_common(_MOST_OPS_SHOWN)))
     say_table("Warnings", ([warning] for warning in graph.warnings))
     if outputs:

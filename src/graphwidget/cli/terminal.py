@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -30,6 +31,12 @@ def say_lines(text: str) -> None:
     """For text whose line breaks are our own."""
     for line in text.split("\n"):
         say(line)
+
+
+def say_block(title: str, text: str) -> None:
+    """For text that is laid out already."""
+    click.secho(f"\n{title}", bold=True, color=sys.stdout.isatty())
+    say_lines(textwrap.indent(text, " " * _HANGING_INDENT))
 
 
 def say_json(value: Any) -> None:

@@ -184,7 +184,7 @@ UNCHANGED = (
     | RESULT
     | _ops("""
     IdentityN StopGradient Snapshot EnsureShape Cast CheckNumerics CheckNumericsV2 Print PrintV2 PlaceholderWithDefault
-    Quantize QuantizeV2 Dequantize Requantize RequantizationRange FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars
+    QuantizeV2 Dequantize Requantize RequantizationRange FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars
 """)
 )
 """They give the numbers that they are given, at most rounded."""

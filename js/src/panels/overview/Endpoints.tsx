@@ -1,3 +1,4 @@
+import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import type { EndpointList, EndpointRow, FeatureRow } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
@@ -7,6 +8,7 @@ import { NodeLink } from "../parts/NodeLink";
 import { whole } from "../parts/numbers";
 import { useFold } from "../parts/Section";
 import { Answer, Callout } from "../parts/Status";
+import { Preprocessing } from "./Layers";
 
 const GROUPS = {
   inputs: { title: "Inputs", first: 4 },
@@ -25,7 +27,10 @@ export function Endpoints({ brief }: { brief: boolean }) {
       {({ lists }) => (
         <>
           {lists.map((list) => (
-            <Group key={list.group} {...list} detailed={detailed} />
+            <Fragment key={list.group}>
+              <Group {...list} detailed={detailed} />
+              {list.group === "inputs" && detailed && <Preprocessing />}
+            </Fragment>
           ))}
           {!detailed && (
             <div>

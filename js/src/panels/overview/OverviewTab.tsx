@@ -11,6 +11,7 @@ import { Changes } from "./Changes";
 import { Costs } from "./Costs";
 import { Endpoints } from "./Endpoints";
 import { FileSections } from "./FileSections";
+import { Layers } from "./Layers";
 import { Problems } from "./Problems";
 
 export function OverviewTab() {
@@ -33,6 +34,9 @@ function Sections({ file }: { file: FileSummary }) {
         <Endpoints brief={file.is_large} />
       </Section>
       <Problems closed={file.is_large} />
+      <Section title="Layers" closed={file.is_large}>
+        <Layers />
+      </Section>
       <Section title="Costs" note="parameters, bytes, multiply-adds" closed>
         <Costs />
       </Section>

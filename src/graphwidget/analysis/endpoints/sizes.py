@@ -45,6 +45,14 @@ def likely_sizes(model: Model, element: GraphElement, shape: Shape) -> Sizes:
     return _filled(likely_shape(model, element, shape) if found is None else found)
 
 
+def needed_shape(model: Model, element: GraphElement, shape: Shape) -> Shape:
+    """The likely shape of a batch of pictures. Its sides stay open, unless a later op takes only one size."""
+    likely = likely_shape(model, element, shape)
+    if element.instance.prefix or (likely is not None and (len(likely) < 3 or None not in likely[1:])):
+        return likely
+    return model.derive(_Search).only_shape((element.node, element.port or 0)) or likely
+
+
 def _filled(shape: Shape, batch: int = 1, side: int = _OPEN_SIZE) -> Sizes:
     return tuple((side if axis else batch) if size is None else size for axis, size in enumerate(shape or ()))
 
@@ -89,6 +97,23 @@ class _Search:
             return self._best.choice[tensor]
         self._inference.solve(self._best.frame, [tensor[0]])
         return self._best.frame.known(tensor).shape
+
+    def only_shape(self, tensor: Endpoint) -> Shape:
+        """What was found for an input, if that was accepted and larger sides are not."""
+        sizes = self._best.choice.get(tensor, ())
+        declared = self._open.get(tensor) or (None, None, None, *sizes[3:])
+        if len(sizes) < 3 or len(declared) != len(sizes) or self._best.refuser is not None:
+            return None
+        if any(
+            len(other) > 2 for each, other in self._best.choice.items() if each != tensor and each not in self._labels
+        ):
+            return None  # a refusal may only mean that two pictures must be alike
+        sides = [(tensor, axis) for axis, size in enumerate(declared) if axis and size is None]
+        side = max((sizes[axis] for _, axis in sides), default=0)
+        multiple, odd = (self._try(_resized(self._best.choice, sides, size)) for size in (4 * side, 2 * side + 37))
+        # A flattening takes a multiple by growing the batch. Where only joins refuse odd sides, many sizes will do.
+        is_flattened = odd.refuser is not None and self._body.ops[odd.refuser] == "Reshape"
+        return (declared[0], *sizes[1:]) if multiple.refuser is not None or is_flattened else None
 
     def _search(self) -> _Trial:
         batches = [shape[0] for shape in self._open.values() if shape and len(shape) > 1 and shape[0]]
@@ -143,6 +168,7 @@ class _Search:
         batches, sides = [each for each in axes if not each[1]], [each for each in axes if each[1]]
         own_sides = [[each for each in sides if each[0] == tensor] for tensor in reversed(list(involved))]
         lengths = sides or [each for each in batches if len(involved[each[0]]) == 1]
+        lengths = [(tensor, axis) for tensor, axis in lengths if self._open[tensor] or axis != 3]  # not the channels
         customary = [_resized(involved, lengths, size) for size in _CUSTOMARY_SIZES]
         # A large enough batch or side satisfies any flattening, and a size of 1 any broadcast, but neither was meant.
         if trial.refuser is not None and self._body.ops[trial.refuser] == "Reshape" and len(sides) > 1:

@@ -56,11 +56,11 @@ def join_minor_steps(groups: Groups) -> None:
             if source in minor and len(source.users) == 1:
                 groups.join([source, step])
     # What prepares a layer's operand inside its scope, such as a mask, is part of it.
-    for group in [group for group in groups.all() if group.steps[0] in minor]:
-        layers = list({groups.of[user] for user in group.users})
-        if len(layers) == 1 and layers[0].kind == "attention" and layers[0].scope:
-            if all(step.label.startswith(f"{layers[0].scope}/") for step in group.steps):
-                groups.join([layers[0].steps[0], *group.steps])
+    for group in [group for group in groups.all() if not group.kind and kind_of(group) in _MINOR_KINDS]:
+        layers = list({groups.of[user] for user in group.users if user in groups.of})
+        scope = layers[0].scope if len(layers) == 1 and layers[0].kind == "attention" else ""
+        if scope and all(step.label.startswith(f"{scope}/") for step in group.steps):
+            groups.join([layers[0].steps[0], *group.steps])
 
 
 def names_of(groups: Sequence[Group], *, without_root: bool) -> list[str]:

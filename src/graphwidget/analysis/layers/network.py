@@ -21,7 +21,7 @@ class Network:
         self._model = model
         self._sizes: dict[Body, Amounts] = {}
         inputs = find_endpoints(model).inputs
-        walk = Steps(model, {(each.node, each.port) for each in inputs})
+        walk = Steps(model, {(each.node, each.port or 0) for each in inputs})
         self.outputs: dict[Step, int] = {}
         """With the port of each."""
         self.steps = in_flow_order(self._walk_to_outputs(walk))

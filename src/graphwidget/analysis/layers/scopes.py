@@ -24,7 +24,7 @@ def gather_by_scope(groups: Groups) -> None:
     # A node "x" beside "x/y" is in the scope "x".
     labels = {step: f"{label}/" if label in scopes else label for step, label in labels.items()}
     for group in groups.all():
-        group.scope = scope_of(commonprefix([labels[step] for step in _telling_steps(group)]))
+        group.scope = "/".join(commonprefix([labels[step].split("/")[:-1] for step in _telling_steps(group)]))  # noqa: RUF071
     _join_separable(groups)
     _leave_tensorflow_scopes(groups)
     _join_directions(groups)

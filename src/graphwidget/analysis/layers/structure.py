@@ -29,7 +29,7 @@ def find_cores(network: Network) -> Groups:
         if step.op == "Softmax" and groups.is_free(step):
             _attention(groups, step)
     for step in groups.of:
-        if len(step.data_inputs) > 1 and groups.is_free(step) and not step.loop_depth:
+        if len(step.data_inputs) > 1 and groups.is_free(step) and not step.loop_depth and step.op not in kinds.CONCAT:
             groups.join([step, *_formula(groups, step)])
     for group in groups.all():
         if groups.of[group.steps[0]] is group and not group.kind and not group.steps[0].loop_depth:
@@ -83,10 +83,13 @@ def _loops(network: Network, groups: Groups) -> None:
                     loop.append(other)
         inside = [step for step in loop if step.is_data]
         cores = [step for step in inside if step.op in kinds.LAYER_CORE or step.op in kinds.LOOKUP]
+        # The transpose that begins the next layer is outside the scope around this loop.
+        around = first.label[: max(first.label.find("while"), 0)]
+        own = [step for step in reach(inside, upstream=False, within=after) if step.label.startswith(around)]
         if network.weights(cores):
-            groups.join(reach(inside, upstream=False, within=after), recurrent_kind(inside), first)
+            groups.join([*inside, *own], recurrent_kind(inside), first)
         else:
-            groups.join(reach(inside, upstream=False, within=after))
+            groups.join([*inside, *own])
 
 
 def _unrolled_cells(network: Network, groups: Groups) -> None:
@@ -107,15 +110,17 @@ def _unrolled_cells(network: Network, groups: Groups) -> None:
             groups.join(between, "RNN", cores[0])
     for group in groups.all():
         if group.kind == "RNN" and group.core in shared:
-            _finish_unrolled(groups, group, shared, allowed)
+            _finish_unrolled(groups, group, repeated, allowed)
 
 
-def _finish_unrolled(groups: Groups, cell: Group, shared: set[Step], allowed: set[Step]) -> None:
-    """Adds the products on each step's input, and the gates of the last step."""
+def _finish_unrolled(groups: Groups, cell: Group, repeated: list[list[Step]], allowed: set[Step]) -> None:
+    """Adds the products on each step's input, and the gates of the first and the last step."""
     if not cell.core or groups.of[cell.core] is not cell:
         return
-    feeding = [step for step in cell.sources if step in shared and groups.of[step].kind == "dense"]
-    cell = groups.join([*cell.steps, *feeding])
+    sources = {groups.of[step].core for step in cell.sources if step in groups.of and groups.of[step].kind == "dense"}
+    feeding = [core for cores in repeated if sources.intersection(cores) for core in cores]
+    later = set(reach(feeding, upstream=False, within=allowed))
+    cell = groups.join([*reach(cell.steps, upstream=True, within=later), *feeding])
     ops = {step.op for step in cell.steps}
     gates = {step for step in allowed if groups.is_free(step) and step.op in ops}
     cell = groups.join(reach(cell.steps, upstream=False, within=gates))

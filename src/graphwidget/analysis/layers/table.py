@@ -35,7 +35,6 @@ class LayerTable:
     layers: Sequence[Layer]
     parameters: int
     """Weights that several layers share count once."""
-    trainable: int
     multiply_adds: int
     """Of the layers for which they are known."""
     notes: Sequence[str]
@@ -61,7 +60,9 @@ def _find_layers(model: Model) -> LayerTable:
         layers.append(Layer(name, kind, path, shape, sum(weights.values()), work))
     variables = {(model.body, variable.node) for variable in model.variables.values() if variable.trainable}
     total, unknown = sum(stored.values()), sum(layer.multiply_adds is None for layer in layers)
+    trainable = sum(size for weight, size in stored.items() if weight in variables)
     notes = {
+        f"{trainable:,} parameters are trainable, and {total - trainable:,} are not.": 0 < trainable < total,
         "Weights that layers share count once in the total.": total < sum(layer.parameters for layer in layers),
         "A loop's multiply-adds are those of one step.": looping,
         "Multiply-adds marked ? depend on a size that the inputs leave open, and are not in the total.": unknown,
@@ -69,7 +70,6 @@ def _find_layers(model: Model) -> LayerTable:
     return LayerTable(
         layers,
         total,
-        sum(size for weight, size in stored.items() if weight in variables),
         sum(layer.multiply_adds or 0 for layer in layers),
         [note for note, applies in notes.items() if applies],
     )
@@ -79,8 +79,10 @@ def _declared(model: Model, network: Network) -> Iterable[_Found]:
     paths = {step: step.instance.path(step.node) for step in network.steps if step.is_data}
     for layer in model.declared_layers:
         instance, node, port = find_node(model, layer.output)
-        own, prefix = {instance.path(node), *layer.nodes}, f"{layer.scope}/"
-        steps = [step for step, path in paths.items() if path in own or path.startswith(prefix)]
+        own = {instance.path(node), *layer.nodes}
+        # What a node calls is inside it.
+        prefixes = (*(f"{path}:" for path in own), *([f"{layer.scope}/", f"{layer.scope}:"] if layer.scope else []))
+        steps = [step for step, path in paths.items() if path in own or path.startswith(prefixes)]
         yield layer.name, layer.kind, (instance, node, port or 0), steps
 
 

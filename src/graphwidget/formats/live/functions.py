@@ -1,9 +1,12 @@
 """A tf.function or a Keras model, as a graph that holds what the function captured."""
 
+import re
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from graphwidget.build import NodeBuilder, constant_attrs
+from graphwidget.build import NodeBuilder, Output, constant_attrs
+from graphwidget.build.names import UniqueNames
 from graphwidget.errors import GraphError
 from graphwidget.formats.live.sessions import copied_value
 from graphwidget.formats.live.tables import copy_table
@@ -49,7 +52,38 @@ def keras_choices(tf: Any, model: Any) -> list[Choice]:
         trace = tf.function(lambda inputs: model(inputs, training=False)).get_concrete_function(specs)
     except Exception as error:  # tracing runs the user's own code
         raise GraphError(f'TensorFlow could not trace the model "{model.name}": {error}') from error
-    return [Choice(model.name, partial(_read, tf, trace, model.name, "Keras model"))]
+    return [Choice(model.name, partial(_read, tf, trace, model.name, "Keras model", keras_model=model))]
+
+
+def _output_names(model: Any, trace: Any) -> list[str]:
+    """The keys of a dict of outputs, or else the names of the layers that give them."""
+    results, count = trace.structured_outputs, len(trace.outputs)
+    layers = [each.name for each in getattr(model, "layers", ())[-1:]] if type(model).__name__ == "Sequential" else []
+    keys = sorted(map(str, results)) if isinstance(results, Mapping) else []
+    numbered = [f"output_{place}" for place in range(count)]
+    return next(
+        names for names in (keys, getattr(model, "output_names", None) or layers, numbered) if len(names) == count
+    )
+
+
+def _name_variables(graph_def: protos.GraphDef, model: Any, trace: Any) -> dict[str, str]:
+    """Tracing names a variable after the first op that reads it. Gives the new name for each old one."""
+    own = {id(weight.handle): getattr(weight, "path", weight.name).removesuffix(":0") for weight in model.weights}
+    unique = UniqueNames(node.name for node in graph_def.node)
+    names = {
+        placeholder.op.name: unique.take(_node_name(own[id(captured)]))
+        for captured, placeholder in trace.graph.captures
+        if id(captured) in own
+    }
+    for node in graph_def.node:
+        node.name = names.get(node.name, node.name)
+        node.input[:] = [names.get(source, source) for source in node.input]
+    return names
+
+
+def _node_name(name: str) -> str:
+    """Keras allows more in a name than TensorFlow does."""
+    return re.sub(r"[^A-Za-z0-9_./-]", "_", name).lstrip("_-/") or "unnamed"
 
 
 def _input_specs(tf: Any, model: Any) -> Any:
@@ -65,10 +99,11 @@ def _input_specs(tf: Any, model: Any) -> Any:
     )
 
 
-def _read(tf: Any, trace: Any, label: str, kind: str, progress: Progress) -> SourceGraph:
+def _read(tf: Any, trace: Any, label: str, kind: str, progress: Progress, keras_model: Any = None) -> SourceGraph:
     meta = protos.MetaGraphDef()
     meta.meta_info_def.tensorflow_version = tf.__version__
     meta.graph_def.MergeFromString(trace.graph.as_graph_def().SerializeToString())
+    renamed = {} if keras_model is None else _name_variables(meta.graph_def, keras_model, trace)
     nodes = {node.name: node for node in meta.graph_def.node}
     builder = NodeBuilder(meta.graph_def)
     variables = {id(variable.handle): variable for variable in trace.variables}
@@ -76,7 +111,7 @@ def _read(tf: Any, trace: Any, label: str, kind: str, progress: Progress) -> Sou
     warnings = []
     argument_count = len(trace.inputs) - len(trace.captured_inputs)
     for captured, placeholder in zip(trace.captured_inputs, trace.inputs[argument_count:], strict=True):
-        node = nodes[placeholder.op.name]
+        node = nodes[renamed.get(placeholder.op.name, placeholder.op.name)]
         if not hasattr(captured, "numpy") or (not captured.dtype.is_numpy_compatible and id(captured) not in variables):
             if hasattr(captured, "numpy") and copy_table(tf, captured, meta, builder, node):
                 continue
@@ -91,12 +126,21 @@ def _read(tf: Any, trace: Any, label: str, kind: str, progress: Progress) -> Sou
             value = protos.TensorProto.FromString(tf.make_tensor_proto(captured.numpy()).SerializeToString())
             builder.define(node, "Const", attrs=constant_attrs(value))
     signature = meta.signature_def["serving_default"]
-    for tensors, described in ((trace.inputs[:argument_count], signature.inputs), (trace.outputs, signature.outputs)):
-        for tensor in tensors:
-            info = protos.TensorInfo(name=tensor.name, dtype=tensor.dtype.as_datatype_enum, tensor_shape=_shape(tensor))
-            described[tensor.op.name].CopyFrom(info)
+    for tensor in trace.inputs[:argument_count]:
+        signature.inputs[tensor.op.name].CopyFrom(_tensor_info(tensor.name, tensor))
+    keys = [] if keras_model is None else _output_names(keras_model, trace)
+    for place, tensor in enumerate(trace.outputs):
+        key, name = tensor.op.name, tensor.name
+        if keys:
+            named = builder.add("Identity", [Output(name, tensor.dtype.name)], name=_node_name(keys[place])).name
+            key, name = named if keys[place] in signature.outputs else keys[place], f"{named}:0"
+        signature.outputs[key].CopyFrom(_tensor_info(name, tensor))
     weights = MemoryWeights(label, values) if values else None
     return SourceGraph(meta, label, kind, warnings=warnings, live_weights=weights)
+
+
+def _tensor_info(name: str, tensor: Any) -> protos.TensorInfo:
+    return protos.TensorInfo(name=name, dtype=tensor.dtype.as_datatype_enum, tensor_shape=_shape(tensor))
 
 
 def _shape(tensor: Any) -> protos.TensorShapeProto:

@@ -42,6 +42,7 @@ def _file_requests(view: View) -> Iterator[Question]:
     yield from ((name, {}) for name in _WITHOUT_QUERY)
     if view.comparison is not None:
         yield "changes", {}
+    yield from (("layers", {}), ("preprocessing", {}))
     yield "meta_fields", {"more": 0}
     for listed in endpoint_lists(view, {})["lists"]:
         yield from (("endpoint", {"group": listed["group"], "name": row["name"]}) for row in listed["rows"])

@@ -1,0 +1,84 @@
+import type { LayerRow } from "../../protocol";
+import { useReply } from "../../store/hooks";
+import { useFirst } from "../parts/More";
+import { NodeLink } from "../parts/NodeLink";
+import { compact, whole } from "../parts/numbers";
+import { Answer } from "../parts/Status";
+
+const FIRST_ROWS = 12;
+
+export function Layers() {
+  return (
+    <Answer to={useReply("layers", {}, { quiet: true })}>
+      {({ rows, count, parameters, multiply_adds, notes }) =>
+        count === 0 ? (
+          <p class="gw-muted">None found: no weights meet the data on its way to the outputs.</p>
+        ) : (
+          <>
+            <table class="gw-table gw-layers">
+              <thead>
+                <tr>
+                  <th>layer</th>
+                  <th>params</th>
+                  <th>mult-adds</th>
+                </tr>
+              </thead>
+              <Rows rows={rows} count={count} />
+              <tfoot>
+                <tr>
+                  <td>Total of {whole(count)}</td>
+                  <Amount amount={parameters} />
+                  <Amount amount={multiply_adds} />
+                </tr>
+              </tfoot>
+            </table>
+            {notes.length > 0 && <p class="gw-muted gw-fine">{notes.join(" ")}</p>}
+          </>
+        )
+      }
+    </Answer>
+  );
+}
+
+function Rows({ rows, count }: { rows: LayerRow[]; count: number }) {
+  const [shown, more] = useFirst(rows, FIRST_ROWS);
+  return (
+    <tbody>
+      {shown.map((row) => (
+        <tr key={row.name}>
+          <td>
+            <NodeLink path={row.output} label={row.name} stay />
+            <div class="gw-muted gw-fine">
+              {row.kind} <span class="gw-code">{row.shape}</span>
+            </div>
+          </td>
+          <Amount amount={row.parameters} />
+          <Amount amount={row.multiply_adds} />
+        </tr>
+      ))}
+      {count > shown.length && (
+        <tr>
+          <td colSpan={3}>{shown.length < rows.length ? more : `and ${whole(count - rows.length)} more`}</td>
+        </tr>
+      )}
+    </tbody>
+  );
+}
+
+function Amount({ amount }: { amount: number | null }) {
+  return amount === null ? <td>?</td> : <td title={whole(amount)}>{amount > 0 && compact(amount)}</td>;
+}
+
+/** Shows nothing until there is something to say, so a snapshot without the reply reads as before. */
+export function Preprocessing() {
+  const { reply } = useReply("preprocessing", {}, { quiet: true });
+  if (!reply?.lines.length) return null;
+  return (
+    <div class="gw-endpoints gw-preprocessing">
+      <h4>Before the first layer</h4>
+      {reply.lines.map((line) => (
+        <p key={line}>{line}</p>
+      ))}
+    </div>
+  );
+}
