@@ -8,7 +8,7 @@ import type { Item, Scope } from "../protocol";
 import type { Shown } from "../store/picture";
 import type { Store } from "../store/store";
 import { textMeasure } from "./measure";
-import { LEGIBLE_ZOOM, MARGIN, Viewport } from "./viewport";
+import { LEAST_WHOLE_ZOOM, LEGIBLE_ZOOM, MARGIN, Viewport } from "./viewport";
 
 /** Past this many boxes, animating them costs more than it explains. */
 const MOST_ANIMATED_BOXES = 120;
@@ -136,7 +136,7 @@ export class Stage {
     const [scene, size] = [this.scene.peek(), this.viewport.size.peek()];
     if (!scene || size.width === 0) return;
     const bounds = this.bounds;
-    if (this.viewport.fitZoom(bounds) >= LEGIBLE_ZOOM) {
+    if (this.viewport.fitZoom(bounds) >= LEAST_WHOLE_ZOOM) {
       this.viewport.fit(bounds, false);
       return;
     }

@@ -5,6 +5,8 @@ import type { Rect } from "../layout/sizes";
 
 /** Labels are 12 px, so at this zoom they are still 10 px. */
 export const LEGIBLE_ZOOM = 0.84;
+/** Labels of 9 px are worth it if that shows the whole way from the inputs to the outputs. */
+export const LEAST_WHOLE_ZOOM = 0.75;
 const LEAST_ZOOM = 0.005;
 const MOST_ZOOM = 3;
 const MOST_FIT_ZOOM = 1.15;
@@ -88,7 +90,7 @@ export class Viewport {
   /** Moves only if the rectangle, or the start of a large one, is out of sight or too small to read. */
   bringIntoView(rect: Rect, animate = true): void {
     const [seen, size] = [this.visible, this.size.peek()];
-    const k = Math.max(this.transform.peek().k, LEGIBLE_ZOOM);
+    const k = this.transform.peek().k >= LEAST_WHOLE_ZOOM ? this.transform.peek().k : LEGIBLE_ZOOM;
     const width = Math.min(rect.width, size.width / k - 4 * MARGIN);
     const height = Math.min(rect.height, size.height / k - 4 * MARGIN);
     const showsAcross = rect.x >= seen.x && rect.x + width <= seen.x + seen.width;

@@ -1,4 +1,5 @@
 import { Stage } from "../canvas/stage";
+import { at } from "../layout/cells";
 import type { Item } from "../protocol";
 import { AsideGroups } from "../store/aside";
 import { useStore } from "../store/hooks";
@@ -13,6 +14,7 @@ export function StageControls() {
   return (
     <div class="gw-controls">
       <Legend />
+      <SignatureChoices />
       <SetAside />
       <div class="gw-tools">
         <IconButton icon="minus" label="Zoom out" onClick={() => stage.viewport.zoomBy(1 / ZOOM_STEP)} />
@@ -20,6 +22,28 @@ export function StageControls() {
         <IconButton icon="fit" label="Fit the picture" onClick={() => stage.fit()} />
       </div>
     </div>
+  );
+}
+
+function SignatureChoices() {
+  const { picture } = useStore();
+  return (
+    <>
+      {picture.shown.value?.root.twins?.map((group) => (
+        <select
+          key={group[0]?.scope}
+          class="gw-chip"
+          aria-label="Signature to draw"
+          title="These signatures run the same function"
+          value={picture.twins.drawn(group)?.name}
+          onChange={(event) => picture.showTwin(group, at(group, event.currentTarget.selectedIndex))}
+        >
+          {group.map(({ name }) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      ))}
+    </>
   );
 }
 

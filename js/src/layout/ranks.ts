@@ -61,7 +61,7 @@ function connectedParts(count: number, links: Link[]): number[][] {
 function shelve(parts: number[][], ranks: number[], blocks: Block[]): number[] {
   const limit = Math.max(SHELF_WIDTH, Math.sqrt(blocks.length) * 110);
   const shelved = [...ranks];
-  let [top, bottom, used] = [0, 0, 0];
+  let [top, bottom, used, hasOverflowed] = [0, 0, 0, false];
   for (const part of parts) {
     const widths = new Map<number, number>();
     for (const block of part) {
@@ -69,7 +69,10 @@ function shelve(parts: number[][], ranks: number[], blocks: Block[]): number[] {
       widths.set(rank, (widths.get(rank) ?? 0) + Math.min(WIDEST_COUNTED, at(blocks, block).width) + GAP);
     }
     const width = Math.max(...widths.values());
-    if (used + width > limit) [top, used] = [bottom, 0];
+    // A lone box beside a long part costs less room than one below it.
+    const slack = part.length === 1 && bottom - top > 1 && !hasOverflowed ? Infinity : 0;
+    hasOverflowed ||= used > 0 && used + width > limit;
+    if (used + width > limit + slack) [top, used] = [bottom, 0];
     const rows = new Map([...widths.keys()].sort((a, b) => a - b).map((rank, i) => [rank, top + i]));
     for (const block of part) shelved[block] = rows.get(at(ranks, block)) ?? top;
     [bottom, used] = [Math.max(bottom, top + rows.size), used + width];

@@ -88,7 +88,7 @@ export class Overlays {
       for (const scope of shown.scopes.values()) {
         if (asked.has(scope)) continue;
         asked.add(scope);
-        untracked(() => overlay(scope, shown.options)).then(
+        untracked(() => this.store.picture.twins.marks(scope, (whole) => overlay(whole, shown.options))).then(
           (marks) => this.keep(name, overlay, scope, marks),
           () => asked.delete(scope), // the picture stands without it, and a later change asks again
         );

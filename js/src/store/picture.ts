@@ -1,8 +1,9 @@
 import { batch, effect, signal, untracked } from "@preact/signals";
 import { scopeKey } from "../layout/keys";
-import type { Hidden, Location, Options, Scope } from "../protocol";
+import type { Hidden, Location, Options, Scope, Twin } from "../protocol";
 import { messageOf } from "../source/source";
 import type { Store } from "./store";
+import { Twins } from "./twins";
 
 /** The open scopes, all loaded. */
 export interface Shown {
@@ -24,6 +25,7 @@ export class Picture {
   readonly failure = signal<string | null>(null);
   /** Where the selected node is, if it is in the picture. */
   readonly selection = signal<Location | null>(null);
+  readonly twins = new Twins();
   private readonly target = signal<Target | null>(null);
   /** The scopes around each one that has been seen, so that opening it needs no search. */
   private readonly around = new Map<string, string[]>();
@@ -96,6 +98,21 @@ export class Picture {
       : [...new Set([...all, path])];
   }
 
+  /** Draws another signature of the same function, with the same scopes open. */
+  showTwin(group: Twin[], twin: Twin): void {
+    const { expanded } = this.store.traits;
+    const moved = (path: string) => {
+      const other = group.find(({ scope }) => `${path.replace(/^#\w+:/, "")}/`.startsWith(`${scope}/`));
+      return other && path.includes(other.prefix)
+        ? path.replace(other.prefix, () => twin.prefix)
+        : other
+          ? twin.scope
+          : path;
+    };
+    this.twins.choose(group, twin);
+    expanded.value = [...new Set(expanded.peek().map(moved))];
+  }
+
   /** The key of the box that stands for a location: its own, or the closed scope around it. */
   drawnBox(location: Location): string {
     const shown = this.shown.value;
@@ -166,7 +183,7 @@ export class Picture {
     const trail = entered ? [...(this.around.get(entered) ?? []), entered] : [];
     const scopes = new Map<string, Scope>();
     const descend = async (path: string, around: string[]): Promise<Scope> => {
-      const scope = await this.store.ask("scope", { options, path });
+      const scope = this.twins.narrow(await this.store.ask("scope", { options, path }), open, found);
       scopes.set(path, scope);
       const inner = scope.items.flatMap((item) => item.scope ?? []);
       if (turn === this.turn) for (const child of inner) this.around.set(child, around);

@@ -91,6 +91,22 @@ CHECK = _ops("Assert Print PrintV2")
 NO_RESULT = SHAPE_READ | CHECK | SWITCH | ENTER | NEXT_ITERATION | _ops("NoOp LoopCond ControlTrigger TensorArrayV3")
 """What they give is never what a graph was built to compute."""
 
+# Plumbing, which the picture folds away.
+SIZE_READ = _ops("Shape ShapeN Size Rank VariableShape")
+SHAPE_ARITHMETIC = REARRANGE | _ops("""
+    Add AddV2 Sub Mul Div RealDiv FloorDiv FloorMod Maximum Minimum Max Prod Range Fill ListDiff
+    Concat ConcatV2 Pack Unpack Slice StridedSlice Gather GatherV2
+""")
+"""What shapes and axes are worked out with."""
+TAKES_SHAPE = RESHAPE | _ops("Transpose Tile BroadcastTo Slice StridedSlice Pad PadV2 Mean Sum Max Min Prod")
+"""Their inputs after the first are shapes, axes or positions."""
+ASSERT = _ops("Assert")
+GUARD = SWITCH | MERGE | IDENTITY | IF | {"NoOp"}
+"""What TensorFlow wraps an assert in."""
+CONDITION = SIZE_READ | _ops("""
+    All Any Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr LogicalNot IsFinite IsNan Abs
+""")
+
 # Variables, tables and checkpoints.
 REF_VARIABLE = _ops("Variable VariableV2 AutoReloadVariable")
 VARIABLE = REF_VARIABLE | {"VarHandleOp"}
@@ -123,6 +139,8 @@ PARAMETER_PACK = _ops("CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2")
 # Networks.
 LAYER_CORE = Pattern(r"MatMul|Conv\dD|Depthwise|Einsum|RNN|LSTM|GRU|PartitionedCall|While")
 """Where weights meet data, or a function in which they may."""
+WEIGHTED = Pattern(r"MatMul|Conv\dD|Depthwise|Einsum|RNN|LSTM|GRU|While|LoopCond")
+"""The picture draws a layer around each of these."""
 GATHER = _ops("Gather GatherV2 GatherNd")
 BATCH_NORM = _ops("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 ADD = _ops("Add AddV2")

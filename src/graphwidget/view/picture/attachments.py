@@ -7,17 +7,18 @@ from graphwidget.model.body import ARGUMENT, RESULT
 from graphwidget.model.edges import CONTROL, Indices, Mask
 from graphwidget.model.paths import BodyInstance
 from graphwidget.view.picture.arguments import passed_value
+from graphwidget.view.picture.plumbing import Routes
 
-_LONGEST_CHAIN = 4  # argument, read, consumer; or constant, identity, consumer
+_MOST_DOUBLINGS = 6  # of the way from a node to its owner
 
 
-def find_owners(instance: BodyInstance, visible: Mask) -> Indices:
-    """For each node, the node whose box draws it: itself, unless it is attached."""
+def find_owners(instance: BodyInstance, hosts: Indices, routes: Routes) -> Indices:
+    """For each node, the node whose box draws it: itself, unless it is attached or has another host."""
     body, edges = instance.body, instance.body.edges
-    used = visible[edges.sources] & visible[edges.targets] & (edges.ports != CONTROL)
-    is_used = np.bincount(edges.sources[visible[edges.targets]], minlength=len(body)) > 0
+    used = routes.shown & (edges.ports != CONTROL)
+    is_used = np.bincount(routes.sources[routes.shown], minlength=len(body)) > 0
     idle_reads = used & (body.has_op(["ReadVariableOp"]) & ~is_used)[edges.targets]
-    sources, targets = edges.sources[used & ~idle_reads], edges.targets[used & ~idle_reads]
+    sources, targets = routes.sources[used & ~idle_reads], edges.targets[used & ~idle_reads]
     # Targets ascend, and the last write to an index wins.
     first_user, last_user = np.full((2, len(body)), -1, np.int32)
     last_user[sources] = targets
@@ -35,20 +36,22 @@ def find_owners(instance: BodyInstance, visible: Mask) -> Indices:
     # A TF2 model passes every variable to every call, which says nothing about the model.
     only_passed_on = first_user >= 0
     only_passed_on[sources[~body.has_op(kinds.CALL)[targets]]] = False
-    attached |= body.has_op(["VarHandleOp"]) & only_passed_on
+    attached |= body.has_op(kinds.CONSTANT | kinds.TABLE | {"VarHandleOp"}) & only_passed_on
     if body.function is not None:
         attached |= identity & body.has_op([RESULT])[first_user]
-        attached |= _weight_arguments(instance) & (has_one_user | only_passed_on)
-        attached |= body.has_op([ARGUMENT]) & has_one_user & only_passed_on
+        is_called = bool(instance.caller and _is_plain_call(*instance.caller[:2]))
+        attached |= _weight_arguments(instance) & (has_one_user | only_passed_on | (is_called & (first_user >= 0)))
+        # The edge into a call goes straight on to the one node that takes it.
+        attached |= body.has_op([ARGUMENT]) & has_one_user & (only_passed_on | is_called)
 
     itself = np.arange(len(body), dtype=np.int32)
-    owner = np.where(attached, first_user, itself)
-    owner[edges.targets[idle_reads]] = edges.sources[idle_reads]
+    owner = np.where(attached, first_user, hosts)
+    owner[edges.targets[idle_reads]] = routes.sources[idle_reads]
     if body.function is not None:
         # Tracing ends a function with a NoOp that holds its results back until its reads are done.
-        waits = body.has_op(["NoOp"])[edges.sources] & visible[edges.sources] & visible[edges.targets]
+        waits = body.has_op(["NoOp"])[edges.sources] & routes.shown
         owner[edges.sources[waits]] = edges.targets[waits]
-    for _ in range(_LONGEST_CHAIN):
+    for _ in range(_MOST_DOUBLINGS):
         owner = owner[owner]
     return np.where(owner[owner] == owner, owner, itself)  # a broken graph can attach in a ring
 

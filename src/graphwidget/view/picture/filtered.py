@@ -14,6 +14,7 @@ from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.view.picture.attachments import find_owners
 from graphwidget.view.picture.messages import Hidden, Options
+from graphwidget.view.picture.plumbing import direct_routes, fold_plumbing
 from graphwidget.view.picture.wires import drawn_wires
 
 _FEWEST_IN_FOREIGN_GRAPH = 20
@@ -34,10 +35,13 @@ class FilteredBody:
         self._has_shown_role = self._shown_by_role()
         self.visible = self._has_shown_role & ~self._set_aside()
         self.owner: Indices = np.arange(len(self.body), dtype=np.int32)
+        hosts, routes = self.owner, direct_routes(self.body, self.visible)
         if options["fold"]:
-            self.owner = find_owners(instance, self.visible)
+            hosts, routes = fold_plumbing(self.body, self.visible)
+            self.owner = find_owners(instance, hosts, routes)
+        self.is_plumbing: Mask = hosts != np.arange(len(self.body))
         self.is_drawn: Mask = self.visible & (self.owner == np.arange(len(self.body)))
-        self.wires = drawn_wires(self.body, self.visible, self.owner)
+        self.wires = drawn_wires(self.body, routes, self.owner)
 
     def _shown_by_role(self) -> Mask:
         shown: Mask = np.array([role in self.options["roles"] for role in ROLES])[self.roles]
@@ -60,6 +64,15 @@ class FilteredBody:
             "roles": [] if self._has_shown_role[node] else [ROLES[self.roles[node]]],
             "aside": [path for path in self.options["aside"] if is_within(self.instance.path(node), path)],
         }
+
+    @cached_property
+    def is_core(self) -> Mask:
+        """The nodes of the model that a layer is built around."""
+        cores: Mask = self.body.has_op(kinds.WEIGHTED) & self.is_drawn & (self.roles == ROLES.index("model"))
+        for node in self.body.nodes_with_op(kinds.CALL):
+            called = [self.model.functions.get(name) for name in self.body.callees(node).values()]
+            cores[node] = self.is_drawn[node] and any(each and each.has_op(kinds.LAYER_CORE).any() for each in called)
+        return cores
 
     @cached_property
     def role_ranks(self) -> NDArray[np.int_]:

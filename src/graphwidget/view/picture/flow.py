@@ -73,11 +73,15 @@ class Flow:
 
     def order(self) -> list[int]:
         """Producers first, and each side branch, such as a layer's weights, just before the box that uses it."""
-        depths = [0] * self.size
-        for box in self._post_order(self.predecessors):
-            depths[box] = 1 + max((depths[other] for other in self.predecessors[box]), default=0)
-        deepest_first = -np.array(depths, np.int32)[self.sources]
+        deepest_first = -np.array(self.depths(), np.int32)[self.sources]
         return self._post_order(self._adjacency(self.targets, self.sources, deepest_first))
+
+    def depths(self) -> list[int]:
+        """For each box, how many lie on the longest way to it, itself included."""
+        depths, start, neighbours = [0] * self.size, self.predecessors.start, self.predecessors.neighbours
+        for box in self._post_order(self.predecessors):
+            depths[box] = 1 + max([0, *map(depths.__getitem__, neighbours[start[box] : start[box + 1]])])
+        return depths
 
     def _post_order(self, predecessors: Adjacency) -> list[int]:
         start, neighbours = predecessors.start, predecessors.neighbours

@@ -1,5 +1,6 @@
 """The inside of one box: its children and the edges between them. Each is worked out when it is first opened."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 from graphwidget.analysis.roles import ROLES, Role
 from graphwidget.model.edges import Indices
 from graphwidget.view.picture import limits
+from graphwidget.view.picture.blocks import outline
 from graphwidget.view.picture.boxes import Box, split_by_name
+from graphwidget.view.picture.chain import Border, Chain
 from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.flow import Flow, Membership
 from graphwidget.view.picture.initial_values import absorb_initial_values
@@ -30,6 +33,8 @@ class Contents:
     leaving: Crossing
     depth: int = 0
     """How many boxes of its body are around it."""
+    rows_around: float = 0
+    """How much longer than its inside the picture is, with only the way to it open."""
 
 
 class BoxInterior:
@@ -62,6 +67,12 @@ class BoxInterior:
 
         return [ROLES[commonest(np.array(box.members)) if box.node is None else roles[box.node]] for box in self.boxes]
 
+    @cached_property
+    def rows(self) -> int:
+        ends = np.array([(link.source, link.target) for link in self.links], np.int32).reshape(-1, 2)
+        sources, targets = ends[(ends != BORDER).all(axis=1)].T
+        return max(Flow.of(len(self.boxes), sources, targets).depths(), default=0)
+
     def position_of(self, node: int) -> int:
         return int(self._holder[np.array([node], np.int32)][0])
 
@@ -90,6 +101,7 @@ class BoxInterior:
             Crossing(self._wires[entering], self._gates[1][entering]),
             Crossing(self._wires[leaving], self._gates[0][leaving]),
             self.contents.depth + 1,
+            self.contents.rows_around + self.rows - 1 + limits.ROWS_PER_FRAME,
         )
 
 
@@ -143,6 +155,28 @@ def _arrange(contents: Contents) -> list[Box]:
     if box.kind != "section":  # a section's parts are a run of an order already
         boxes = [boxes[position] for position in Flow.between(boxes, wires).order()]
     most = limits.MOST_ITEMS_IN_STACK if box.kind == "stack" else limits.MOST_ITEMS
+    length = limits.ITEMS_PER_SECTION
+    if fold and _is_network(contents, boxes):
+        count, stage = len(boxes), box.label if box.kind == "section" else None
+        border = Border(contents.entering.wires.target, contents.leaving.wires.source)
+        is_first_view = filtered.options["roles"] == ["model"]
+        room = int(limits.MOST_ROWS + 0.5 - contents.rows_around) if is_first_view and not stage else limits.MOST_ROWS
+        boxes = outline(Chain(filtered, boxes, wires, border), stage, max(room, limits.FEWEST_ROWS_IN_OUTLINE))
+        if limits.MOST_ITEMS_IN_OUTLINE < len(boxes) < count and is_first_view:
+            most, length = 0, min(length, math.ceil(len(boxes) / limits.SECTIONS_IN_OUTLINE))
     if len(boxes) > (most if fold else limits.MOST_ITEMS_UNFOLDED):
-        boxes = cut_into_sections(filtered, boxes, wires, contents.depth, keep_ends=box.kind != "section")
+        boxes = cut_into_sections(filtered, boxes, wires, contents.depth, length, keep_ends=box.kind != "section")
     return boxes
+
+
+def _is_network(contents: Contents, boxes: list[Box]) -> bool:
+    """Whether the boxes are the layers of a network, rather than the ops of one layer."""
+    box, is_core = contents.box, contents.filtered.is_core
+    if box.kind == "stack" or not limits.FEWEST_BESIDE_LAYERS <= len(boxes) <= limits.MOST_ITEMS_UNFOLDED:
+        return False
+    cores = is_core[box.members].sum()
+    if box.kind == "section":
+        return len(boxes) > limits.MOST_ITEMS_IN_OUTLINE and cores >= limits.FEWEST_LAYERS
+    is_top = contents.depth == 0 and not contents.filtered.instance.prefix
+    is_large = cores >= limits.FEWEST_LAYERS - is_top and cores >= limits.NETWORK_SHARE * is_core.sum()
+    return bool(is_large) or len(boxes) > limits.MOST_ITEMS

@@ -13,13 +13,17 @@ from graphwidget.model.tensors import Shape, decode_shape, decode_tensor
 from graphwidget.ops.registry import Family, all_ops
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.arguments import passed_value
+from graphwidget.view.picture.boxes import Box
+from graphwidget.view.picture.filtered import FilteredBody
 
 _IMPLIED_OPS = {ARGUMENT: "argument", RESULT: "result", GHOST: "not in the file", "": "no op"}
 _UNTELLING_NAME = re.compile(r"(Const|[xy]|values|value|input|tensor)(_\d+)?")
-_TRACE_AFFIXES = re.compile(r"^__(inference|forward|backward)_+|_\d+$")
-_UNTELLING_OPS = kinds.GLUE | kinds.VARIABLE | kinds.CONSTANT | kinds.PLACEHOLDER | set(_IMPLIED_OPS)
+_TRACE_AFFIXES = re.compile(r"^__(inference|forward|backward)_(_(?!_))?|_\d+$")
+_NUMBERING = re.compile(r"_?\d+$")
+_UNTELLING_OPS = kinds.GLUE | kinds.VARIABLE | kinds.CONSTANT | kinds.PLACEHOLDER | {*_IMPLIED_OPS, "Dequantize"}
 _SPOKEN = dict.fromkeys(kinds.LOOP, "loop")
 _MOST_OPS_NAMED = 3
+_MOST_LAYERS_NAMED = 2
 _LONGEST_DETAIL = 30
 
 
@@ -47,11 +51,13 @@ def function_detail(name: str) -> str:
     return f"ƒ {_TRACE_AFFIXES.sub('', name) or name}"
 
 
-def _weight_of(op: str) -> int:
+def _weight_of(body: Body, op: str) -> int:
     """How much an op says about the scope that it is in."""
     entry = all_ops().get(op)
     if op in _UNTELLING_OPS:
         return 0
+    if entry is None and (op_def := body.op_defs.get(op)) and op_def.source == "function":
+        return 1
     if op in _SPOKEN or entry is None:
         return 4
     if entry.cost:
@@ -63,14 +69,44 @@ def scope_summary(body: Body, members: list[int]) -> tuple[str, Family | None]:
     """The ops that say most about what a scope does, and the family of the first."""
     counts = np.bincount(body.op_codes[members])
     ops = {body.op_types[code]: int(counts[code]) for code in np.flatnonzero(counts)}
-    ranked = sorted(ops, key=lambda op: (-_weight_of(op), -ops[op]))
-    if not _weight_of(ranked[0]) and (variables := sum(ops.get(op, 0) for op in kinds.VARIABLE)):
+    weights = {op: _weight_of(body, op) for op in ops}
+    ranked = sorted(ops, key=lambda op: (-weights[op], op == "NoOp", -ops[op]))
+    if not weights[ranked[0]] and (variables := sum(ops.get(op, 0) for op in kinds.VARIABLE)):
         return f"{variables} variable{'s' * (variables > 1)}", "state"
-    telling = [op for op in ranked if _weight_of(op) >= min(2, _weight_of(ranked[0]))][:_MOST_OPS_NAMED]
+    telling = [op for op in ranked if weights[op] >= min(2, weights[ranked[0]])][:_MOST_OPS_NAMED]
     words = [_SPOKEN.get(op, _IMPLIED_OPS.get(op, op)) + (f" ×{ops[op]}" if ops[op] > 1 else "") for op in telling]
     while len(words) > 1 and len(", ".join(words)) > _LONGEST_DETAIL:
         words.pop()
     return ", ".join(words), family_of(ranked[0])
+
+
+def stem_of(name: str) -> str:
+    """`dense` for `dense_3/MatMul`."""
+    return _NUMBERING.sub("", name.partition("/")[0])
+
+
+def _layer_parts(filtered: FilteredBody, parts: list[Box]) -> list[Box]:
+    return [part for part in parts if any(map(filtered.is_core.__getitem__, part.members))]
+
+
+def _ops_name(filtered: FilteredBody, parts: list[Box]) -> str:
+    summary, _ = scope_summary(filtered.body, [node for part in parts for node in part.members])
+    return re.sub(r" ×\d+", "", summary).replace(", ", " + ")
+
+
+def block_name(filtered: FilteredBody, parts: list[Box]) -> str:
+    """The sorts of layer in a block, or else its most telling ops."""
+    stems = dict.fromkeys(stem_of(part.label) for part in _layer_parts(filtered, parts) if part.kind != "op")
+    return " + ".join(list(stems)[:_MOST_LAYERS_NAMED]) or _ops_name(filtered, parts)
+
+
+def section_name(filtered: FilteredBody, parts: list[Box]) -> str:
+    """The first and the last layer in a section, or else its most telling ops."""
+    layers = [part.label for part in _layer_parts(filtered, parts) if part.kind != "op"]
+    if not layers:
+        return _ops_name(filtered, parts)
+    ends = (layers[0].partition(" … ")[0], layers[-1].rpartition(" … ")[2])
+    return " … ".join(dict.fromkeys(end.partition("/")[0] for end in ends))
 
 
 def tag_label(instance: BodyInstance, node: int) -> str:

@@ -64,7 +64,23 @@ class ScopeQuery(TypedDict):
     """Empty for the top level."""
 
 
-class Scope(TypedDict):
+class Twin(TypedDict):
+    """One of several signatures that run the same function."""
+
+    name: str
+    scope: str
+    prefix: str
+    """Of the paths inside the function."""
+    items: list[int]
+    """Its call and its inputs."""
+
+
+class _ScopeExtras(TypedDict, total=False):
+    twins: list[list[Twin]]
+    """Of each group the front end draws one, and offers the rest."""
+
+
+class Scope(_ScopeExtras):
     path: str
     items: list[Item]
     """In flow order: an edge to an earlier item closes a loop."""

@@ -1,6 +1,7 @@
 """The tree of interiors for one set of view options, and the way down it to any node or scope."""
 
 import json
+from typing import cast
 
 from graphwidget.errors import UnknownNameError
 from graphwidget.model.model import Model
@@ -12,6 +13,7 @@ from graphwidget.view.picture.filtered import FilteredBody, is_within
 from graphwidget.view.picture.interior import BoxInterior, CallInterior
 from graphwidget.view.picture.messages import Hidden, Location, Options, ScopeQuery
 from graphwidget.view.picture.name_index import members_of
+from graphwidget.view.picture.wrappers import unwrap
 from graphwidget.view.view import View
 
 _PICTURES_KEPT = 4  # the three role views, and one more
@@ -43,10 +45,11 @@ class Picture:
                 filtered = FilteredBody(self._model, uncalled_instance(self._model, path[1:]), self._options)
                 self._keep(path, BoxInterior(whole_filtered(filtered)))
             if path not in self._interiors:
+                found = None if path in self._closed else self.locate_scope(path)
                 if path not in self._closed:
-                    self.locate_scope(path)
-                if path not in self._closed:
-                    return None
+                    around = cast(Location, found or {}).get("scopes")
+                    is_wrapped = around and split_path(self._model, f"{path}/")[0].prefix == f"{path}/"
+                    return self.interior(around[-1]) if around and is_wrapped else None
                 self._keep(path, self._open(*self._closed[path]))
             return self._interiors[path]
 
@@ -58,7 +61,7 @@ class Picture:
         instance = box.callee and parent.filtered.instance.enter(self._model, box.members[0], box.callee)
         if not instance:
             return CallInterior(contents)
-        return BoxInterior(function_contents(contents, FilteredBody(self._model, instance, self._options)))
+        return BoxInterior(function_contents(contents, unwrap(self._model, instance, self._options["fold"])))
 
     def locate_node(self, path: str) -> Location | Hidden | None:
         try:
@@ -83,20 +86,29 @@ class Picture:
         if not members:
             return None
         steps = self._way_to(instance, members[0], among=members, stop=path)
-        return steps if isinstance(steps, dict) else _location(steps, None)
+        if isinstance(steps, dict):
+            return steps
+        location, outer = _location(steps, None), steps[-1][1]
+        if outer.callee and outer.scope and path.startswith(f"{outer.scope}/"):  # a wrapper opens with its box
+            location["scopes"].append(outer.scope)
+        return location
 
     def _way_to(
         self, instance: BodyInstance, node: int, among: list[int] | None = None, stop: str = ""
     ) -> list[Step] | Hidden:
         """The boxes from the top down to a node, or to the scope `stop` on the way to the first drawn one `among`."""
-        calls: list[tuple[int, str | None]] = [(node, None)]
+        calls: list[tuple[BodyInstance, int, str | None]] = [(instance, node, None)]
         while instance.caller:
-            instance, call, attr = instance.caller
-            calls.append((call, attr))
+            calls.append(instance.caller)
+            instance = instance.caller[0]
         interior = self.interior(instance.prefix.removesuffix("/")) or self.top
         steps: list[Step] = []
-        for wanted, callee in reversed(calls):
+        for holder, wanted, callee in reversed(calls):
             filtered = interior.filtered
+            if filtered.instance.prefix != holder.prefix:  # it only wraps the function that is drawn
+                continue
+            if steps and holder.prefix == f"{stop}/":
+                break
             if among and callee is None:
                 shown = [each for each in among if filtered.visible[each]] or among
                 wanted = next((each for each in shown if filtered.is_drawn[each]), shown[0])

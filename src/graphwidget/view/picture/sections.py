@@ -10,23 +10,27 @@ from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box, group_boxes
 from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.flow import Flow
+from graphwidget.view.picture.labels import section_name
 from graphwidget.view.picture.wires import DEPENDENCY, Wires
 
 _INPUT_OPS = kinds.INPUT | kinds.ARGUMENT
 _CUT_SLACK = 0.35  # how far from an even split a cut may move, as a share of one section
 
 
-def cut_into_sections(filtered: FilteredBody, boxes: list[Box], wires: Wires, depth: int, keep_ends: bool) -> list[Box]:
+def cut_into_sections(
+    filtered: FilteredBody, boxes: list[Box], wires: Wires, depth: int, length: int, keep_ends: bool
+) -> list[Box]:
     """`boxes` are in flow order, so runs of them can never form a false cycle."""
     flow = Flow.between(boxes, wires)
     inputs, outputs = _ends(filtered, boxes, flow, wires) if keep_ends else ([], [])
     apart = {*inputs, *outputs}
     middle = [position for position in range(len(boxes)) if position not in apart]
     sections = []
-    for start, end in pairwise([0, *_cuts(flow, middle), len(middle)]):
+    for start, end in pairwise([0, *_cuts(flow, middle, length), len(middle)]):
         parts = [boxes[position] for position in middle[start:end]]
-        named = [part for part in parts if part.kind != "variable"] or parts
-        sections.append(group_boxes("section", f"{named[0].label} … {named[-1].label}", parts, filtered, depth))
+        sections += (
+            [group_boxes("section", section_name(filtered, parts), parts, filtered, depth)] if parts[1:] else parts
+        )
     return [*(boxes[position] for position in inputs), *sections, *(boxes[position] for position in outputs)]
 
 
@@ -45,9 +49,9 @@ def _ends(filtered: FilteredBody, boxes: list[Box], flow: Flow, wires: Wires) ->
     return inputs[:most], outputs if len(outputs) <= most else []
 
 
-def _cuts(flow: Flow, middle: list[int]) -> list[int]:
+def _cuts(flow: Flow, middle: list[int], wanted_length: int) -> list[int]:
     """Places near an even split that the fewest edges cross."""
-    count = math.ceil(len(middle) / limits.ITEMS_PER_SECTION)
+    count = math.ceil(len(middle) / wanted_length) or 1
     if count > limits.MOST_SECTIONS:
         count = min(math.ceil(math.sqrt(count)), limits.MOST_SECTIONS)
     place = np.full(flow.size, -1)

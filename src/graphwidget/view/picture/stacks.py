@@ -23,7 +23,7 @@ def stack_repeats(filtered: FilteredBody, boxes: list[Box], wires: Wires, depth:
         return boxes
     holder = Membership(boxes)
     flow = Flow.among(holder, wires)
-    candidates = _candidates(filtered, boxes, _structures(filtered, holder, wires), flow)
+    candidates = _candidates(filtered, boxes, structures_of(filtered, holder, wires), flow)
     stands_for = np.arange(len(boxes), dtype=np.int32)
     for group in candidates:
         stands_for[group] = group[0]
@@ -53,6 +53,11 @@ def _stack(filtered: FilteredBody, parts: list[Box], depth: int) -> Box:
 def _candidates(filtered: FilteredBody, boxes: list[Box], structures: list[int], flow: Flow) -> list[list[int]]:
     """Groups of boxes whose names differ only in their numbers, and whose ops and inner wiring are equal."""
     likenesses = [(_NUMBER.sub("", box.label), box.kind, structures[position]) for position, box in enumerate(boxes)]
+    for position, box in enumerate(boxes):
+        # The features of a table are alike whatever their names, if they all go to one place.
+        is_input = box.node is not None and filtered.body.ops[box.node] in kinds.PLACEHOLDER
+        if is_input and len(flow.successors[position]) == 1 and boxes[flow.successors[position][0]].callee:
+            likenesses[position] = (f"to {flow.successors[position]}", box.kind, 0)
 
     def neighbourhood(position: int) -> Hashable:
         sides = (flow.predecessors[position], flow.successors[position])
@@ -95,7 +100,7 @@ def _call_equal_functions(filtered: FilteredBody, boxes: list[Box], group: list[
     return len({tuple(outline(name) for name in names if name in functions) for names in called}) == 1
 
 
-def _structures(filtered: FilteredBody, holder: Membership, wires: Wires) -> list[int]:
+def structures_of(filtered: FilteredBody, holder: Membership, wires: Wires) -> list[int]:
     """A hash per box, of its ops and of the ops at both ends of each edge inside it."""
     codes = filtered.body.op_codes.astype(np.uint64)
     inner = wires[holder[wires.source] == holder[wires.target]]

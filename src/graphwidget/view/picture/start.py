@@ -17,11 +17,12 @@ from graphwidget.view.picture.links import BORDER
 from graphwidget.view.picture.messages import Hidden, Options
 from graphwidget.view.picture.name_index import members_of
 from graphwidget.view.picture.picture import Pictures, picture_of
+from graphwidget.view.picture.signatures import signature_calls
 from graphwidget.view.protocol import all_requests
 from graphwidget.view.settings import ROLE_VIEWS, STATE_VERSION, Recorded, Start
 from graphwidget.view.view import View
 
-_MOST_LEVELS_OPENED = 6
+_MOST_LEVELS_OPENED = 8
 
 
 def _role_counts(view: View) -> dict[Role, int]:
@@ -45,37 +46,41 @@ def roles_showing(view: View, options: Options, scopes: list[str]) -> list[Role]
 
 
 def first_expanded(view: View, options: Options) -> list[str]:
-    """Opens the served function or the scope that holds most of the graph, and so on inwards."""
+    """Opens the served function or the scope that holds most of the graph, and so on inwards, while it all fits."""
     picture = picture_of(view, options)
-    interior, opened, item_count = picture.top, [], len(picture.top.boxes)
-    for depth in range(_MOST_LEVELS_OPENED):
-        box = (_served_call(view, interior) if depth == 0 else None) or _dominant_box(interior)
+    interior, kept = picture.top, 0
+    opened: list[str] = []
+    served = next(iter(signature_calls(interior)), None)
+    item_count = len(interior.boxes) if served is None else 1
+    is_bare = served is not None or _layer_count(interior) <= limits.MOST_LAYERS_IN_BARE_PICTURE
+    while len(opened) < _MOST_LEVELS_OPENED:
+        box = _dominant_box(interior) if opened or served is None else interior.boxes[served]
         inside = picture.interior(box.scope) if box and box.scope else None
         if box is None or inside is None:
             break
-        item_count += len(inside.boxes) - 1
-        most = limits.MOST_CALL_ITEMS_AT_START if box.kind == "call" else limits.MOST_ITEMS_AT_START
-        is_bare = depth == 0 and len(interior.boxes) <= limits.MOST_ITEMS_IN_BARE_TOP
-        if len(interior.boxes) > 1 and (item_count > most or (not is_bare and _is_one_layer(box, interior, inside))):
+        is_needed = item_count == 1 or (not opened and item_count <= limits.MOST_ITEMS_IN_BARE_TOP)
+        has_room = interior.contents.rows_around + interior.rows < limits.MOST_ROWS - 1
+        most_rows = limits.MOST_ROWS * (limits.BARE_OVERFLOW if is_bare and has_room else 1) + 0.5
+        rows = inside.contents.rows_around + inside.rows
+        fits = rows <= most_rows and item_count + len(inside.boxes) - 1 <= limits.MOST_ITEMS_AT_START
+        is_tangled = any(BORDER != link.target <= link.source for link in inside.links)
+        if item_count > 1 and (is_tangled or not fits):
             break
+        item_count += len(inside.boxes) - 1
         opened.append(box.scope or "")
+        # A scope is worth its frame if it shows several layers, or leads to one that does.
+        if is_needed or _layer_count(inside) > 1:
+            kept = len(opened)
+        is_bare &= _layer_count(inside) <= 1
         interior = inside
-    return opened
+    return opened[:kept]
 
 
-def _is_one_layer(box: Box, interior: BoxInterior, inside: BoxInterior) -> bool:
-    """Whether a scope is a layer beside others, however large: its inside would be detail, not structure."""
-    is_structure = any(part.kind == "stack" for part in inside.boxes)
-    is_structure |= 2 * sum(part.kind in ("scope", "section") for part in inside.boxes) > len(inside.boxes)
-    return box.kind == "scope" and not is_structure and sum(other.kind == "scope" for other in interior.boxes) > 1
-
-
-def _served_call(view: View, interior: BoxInterior) -> Box | None:
-    signatures = view.model.meta.signature_def
-    keys = sorted((key for key in signatures if not key.startswith("__")), key=lambda key: key != "serving_default")
-    served = {output.name.partition(":")[0] for key in keys[:1] for output in signatures[key].outputs.values()}
-    names = interior.filtered.body.names
-    return next((box for box in interior.boxes if box.callee and names[box.members[0]] in served), None)
+def _layer_count(interior: BoxInterior) -> int:
+    """A stack counts as two, and a bare op as none: it is the detail of a layer."""
+    cores = interior.gathered_totals(interior.filtered.is_core.astype(float))
+    boxes = [box for box, count in zip(interior.boxes, cores, strict=True) if count and box.kind != "op"]
+    return sum(1 + (box.kind == "stack") for box in boxes)
 
 
 def _dominant_box(interior: BoxInterior) -> Box | None:

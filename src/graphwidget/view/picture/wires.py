@@ -9,6 +9,7 @@ from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.edges import CONTROL, Indices, Mask
 from graphwidget.view.picture.messages import EdgeKind
+from graphwidget.view.picture.plumbing import Routes
 
 EDGE_KINDS: tuple[EdgeKind, ...] = get_args(EdgeKind)
 DATA, REFERENCE, DEPENDENCY = range(3)
@@ -56,7 +57,7 @@ def _written_inputs(body: Body, op: str) -> list[bool]:
     return [slot < len(writes) and writes[slot] for slot in range(_MOST_WRITTEN_INPUTS)] + [False]
 
 
-def drawn_wires(body: Body, visible: Mask, owner: Indices) -> Wires:
+def drawn_wires(body: Body, routes: Routes, owner: Indices) -> Wires:
     edges = body.edges
     first_edge = np.searchsorted(edges.targets, edges.targets).astype(np.int32)
     slot = np.arange(len(edges.targets), dtype=np.int32) - first_edge
@@ -64,10 +65,9 @@ def drawn_wires(body: Body, visible: Mask, owner: Indices) -> Wires:
     writes = written[body.op_codes[edges.targets], np.minimum(slot, _MOST_WRITTEN_INPUTS)]
     kind = np.where(writes & body.has_op(kinds.VARIABLE)[edges.sources], REFERENCE, DATA).astype(np.int32)
     kind[edges.ports == CONTROL] = DEPENDENCY
-    source, target = owner[edges.sources], owner[edges.targets]
-    wires = Wires(
-        source, target, edges.sources, edges.ports, slot, kind, body.has_op(kinds.NEXT_ITERATION)[edges.sources]
-    )
+    source, target = owner[routes.sources], owner[edges.targets]
+    closes_loop = body.has_op(kinds.NEXT_ITERATION)[routes.sources]
+    wires = Wires(source, target, routes.sources, routes.ports, slot, kind, closes_loop)
     # An attached node's other edges would look like its owner's. In loops, every constant has a control input.
-    own = (source == edges.sources) & ((target == edges.targets) | (kind != DEPENDENCY))
-    return wires[visible[edges.sources] & visible[edges.targets] & own & (source != target)]
+    own = (source == routes.sources) & ((target == edges.targets) | (kind != DEPENDENCY))
+    return wires[routes.shown & own & (source != target)]
