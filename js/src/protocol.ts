@@ -726,6 +726,7 @@ export interface RunValueQuery {
 }
 
 export interface Scope {
+  twins?: Array<Array<Twin>>;
   path: string;
   items: Array<Item>;
   edges: Array<Edge>;
@@ -867,6 +868,13 @@ export interface Traits {
   _snapshot_latest: Packed | null;
   _too_large: boolean;
   _still_class: string;
+}
+
+export interface Twin {
+  name: string;
+  scope: string;
+  prefix: string;
+  items: Array<number>;
 }
 
 export interface Upload {

@@ -2,14 +2,16 @@
 
 import itertools
 import re
+import shutil
 from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.data import REFERENCE, corpus_models, needs_data
+from tests.data import REFERENCE, ROOT, corpus_models, needs_data
 from tests.sketch import layers, sketch_def
+from tests.view.test_first_picture import exported_def
 
 TRAINED = """
     x Placeholder
@@ -125,6 +127,35 @@ def test_a_stack_is_set_aside_as_one_chip(lab):
     expect(stack).to_be_visible()
     lab.run("w.aside = [f'encoder/layer_{n}' for n in range(30)]", keep=True)
     expect(widget.root.locator(".gw-set-aside button")).to_have_text(["encoder/layer_0 and 29 more"])
+
+
+def test_one_of_two_equal_signatures_is_drawn_and_the_other_can_be_chosen_or_found(lab):
+    (lab.folder / "exported.meta").write_bytes(exported_def().SerializeToString())
+    widget = lab.show("w = gw.GraphWidget('exported.meta')\nw")
+    choice = widget.root.get_by_label("Signature to draw")
+    expect(widget.node("second:f/inner:f/sum")).to_be_visible()
+    expect(widget.node("a")).to_have_count(0)
+    choice.select_option("serve")
+    expect(widget.node("first:f/inner:f/sum")).to_be_visible()
+    expect(widget.node("c")).to_have_count(0)
+    lab.run("w.selected = 'c'", keep=True)
+    expect(widget.node("c")).to_have_attribute("aria-selected", "true")
+    expect(choice).to_have_value("serving_default")
+    widget.toggle("second:f")
+    expect(widget.node("second:f/inner:f/sum")).to_be_visible()
+
+
+def test_a_checkpoint_with_no_graph_opens_on_a_tree_of_its_names(lab):
+    ignore = shutil.ignore_patterns("*.meta")
+    shutil.copytree(ROOT / "examples/models/shapes", lab.folder / "bare", ignore=ignore, dirs_exist_ok=True)
+    widget = lab.show("gw.GraphWidget('bare/model.ckpt')")
+    folder = widget.panel.get_by_role("button", name="classifier/", exact=True)
+    expect(folder).to_have_attribute("aria-expanded", "true")
+    expect(widget.panel).to_contain_text("logits")
+    folder.click()
+    expect(widget.panel).not_to_contain_text("logits")
+    widget.panel.get_by_label("Filter variables").fill("logits")
+    expect(widget.panel).to_contain_text("classifier/logits/")
 
 
 def test_python_opens_and_selects_at_any_depth(lab):

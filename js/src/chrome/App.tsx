@@ -66,7 +66,7 @@ export function App() {
       style={style}
     >
       <Toolbar />
-      <div class="gw-body">
+      <div class="gw-body" data-no-graph={store.traits._start.value.node_count === 0 ? "" : undefined}>
         <div class="gw-picture">
           <div class="gw-stage">
             <Canvas />

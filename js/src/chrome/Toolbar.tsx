@@ -125,7 +125,7 @@ function ViewOptions() {
         </select>
       </label>
       <label>
-        Fold constants, repeats and hubs
+        Fold constants, plumbing and repeats
         <input type="checkbox" checked={fold.value} onChange={() => (fold.value = !fold.value)} />
       </label>
       <button type="button" class="gw-button" onClick={() => (expanded.value = [])}>

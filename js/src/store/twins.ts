@@ -13,6 +13,7 @@ interface Narrowing {
 export class Twins {
   private readonly chosen = new Set<string>();
   private readonly narrowings = new WeakMap<Scope, Narrowing>();
+  private wasOpen = new Set<string>();
   private last: Scope | null = null;
 
   choose(group: Twin[], twin: Twin): void {
@@ -32,10 +33,12 @@ export class Twins {
       whole.items.some((item, i) => twin.items.includes(i) && keys.includes(boxKey(item)));
     const hidden = whole.twins.flatMap((group) => {
       const ranked = [this.drawn(group) ?? [], group].flat();
-      const twin = ranked.find(isWanted) ?? ranked.find(({ scope }) => open.has(scope)) ?? ranked[0];
+      const twin =
+        ranked.find(isWanted) ?? ranked.find(({ scope }) => open.has(scope) && !this.wasOpen.has(scope)) ?? ranked[0];
       if (twin) this.choose(group, twin);
       return group.flatMap((other) => (other === twin ? [] : other.items));
     });
+    this.wasOpen = open;
     const items = [...whole.items.keys()].filter((i) => !hidden.includes(i));
     const known = this.last && this.narrowings.get(this.last);
     if (this.last && known?.whole === whole && known.items.join() === items.join()) return this.last;

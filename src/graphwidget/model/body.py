@@ -240,7 +240,8 @@ class Body:
         return np.fromiter(map(codes.__getitem__, self.ops), np.int32, len(self.ops))
 
     def has_op(self, ops: Container[str]) -> Mask:
-        return np.array([op in ops for op in self.op_types], bool)[self.op_codes]
+        wanted = [op in ops for op in self.op_types]
+        return np.array(wanted, bool).take(self.op_codes) if any(wanted) else np.zeros(len(self), bool)
 
     def nodes_with_op(self, ops: Container[str]) -> list[int]:
         nodes: list[int] = np.flatnonzero(self.has_op(ops)).tolist()

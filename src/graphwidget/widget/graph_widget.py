@@ -71,6 +71,8 @@ class GraphWidget(GraphTraits):
             self._show_roles_of([self.entered, *self.expanded])
         if self.selected and "tab" not in traits:
             self.tab = "node"
+        elif "tab" not in traits and not self._view.model.body.size and self._view.model.weights.entries:
+            self.tab = "variables"
         self._host.start_generation()
         super().__init__()
         self.observe(self._follow_scopes, ["expanded", "entered"])

@@ -1,3 +1,4 @@
+import { useMemo } from "preact/hooks";
 import type { VariableRow, VariableTable } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
 import { useFirst } from "../parts/More";
@@ -7,6 +8,7 @@ import { Section } from "../parts/Section";
 import { Answer, Callout } from "../parts/Status";
 import { Runs } from "../run/runs";
 import { arrange, type Column, compactShape, type Line, TableState } from "./rows";
+import { type Folder, type TreeLine, treeLines, treeOf } from "./tree";
 import { VariableDetails } from "./VariableDetails";
 
 const FIRST_ROWS = 100;
@@ -94,16 +96,22 @@ function Variables({ table }: { table: VariableTable }) {
             <Table rows={keys} values={values} />
           </Section>
         ) : (
-          <Table rows={keys} values={values} />
+          <Table rows={keys} values={values} asTree />
         ))}
     </>
   );
 }
 
-function Table({ rows, values }: { rows: VariableRow[]; values: Values }) {
+/** A tree gives way to a list while it is sorted or filtered. */
+function Table({ rows, values, asTree }: { rows: VariableRow[]; values: Values; asTree?: boolean }) {
   const state = useStore().part(TableState);
-  const [lines, more] = useFirst(arrange(rows, state), FIRST_ROWS);
   const order = state.order.value;
+  const tree = useMemo(() => (asTree ? treeOf(rows) : null), [rows, asTree]);
+  const isTree = tree && !order && !state.filter.value.trim();
+  const [lines, more] = useFirst<Line | TreeLine>(
+    isTree ? treeLines(tree, state.toggled.value) : arrange(rows, state),
+    FIRST_ROWS,
+  );
   const sort = (column: Column) => {
     const first = column === "size" || column === "trainable" ? -1 : 1;
     state.order.value =
@@ -127,9 +135,13 @@ function Table({ rows, values }: { rows: VariableRow[]; values: Values }) {
           </tr>
         </thead>
         <tbody>
-          {lines.map((line) => (
-            <Row key={line.row.source + line.row.name} {...line} values={values} />
-          ))}
+          {lines.map((line) =>
+            "folder" in line ? (
+              <FolderRow key={line.folder.path} {...line} />
+            ) : (
+              <Row key={line.row.source + line.row.name} {...line} values={values} />
+            ),
+          )}
         </tbody>
       </table>
       {lines.length === 0 && <p class="gw-blank">Nothing matches the filter.</p>}
@@ -138,16 +150,42 @@ function Table({ rows, values }: { rows: VariableRow[]; values: Values }) {
   );
 }
 
-function Row({ row, owner, values }: Line & { values: Values }) {
+function FolderRow({ folder, label, depth, open }: { folder: Folder; label: string; depth: number; open: boolean }) {
+  const { toggled } = useStore().part(TableState);
+  const toggle = () => {
+    const paths = new Set(toggled.value);
+    if (!paths.delete(folder.path)) paths.add(folder.path);
+    toggled.value = paths;
+  };
+  return (
+    <tr class="gw-variable gw-folder" style={{ "--gw-depth": depth }} onClick={toggle}>
+      <td>
+        <button type="button" aria-expanded={open} aria-label={folder.path}>
+          <Name text={label.slice(0, -1)} />
+        </button>
+      </td>
+      <td colSpan={COLUMNS.length - 2}>{counted(folder.count, "tensor")}</td>
+      <td title={whole(folder.size)}>{compact(folder.size)}</td>
+    </tr>
+  );
+}
+
+function Row({ row, owner, label = row.name, depth, values }: Line & { values: Values }) {
   const { opened } = useStore().part(TableState);
   const key = row.source + row.name;
   const moved = row.source === "key" ? undefined : values.changes.get(row.name);
   const live = moved === undefined ? undefined : { moved, revision: values.revision };
   const open = opened.value === key;
-  const label = owner && row.name.startsWith(`${owner.name}/`) ? row.name.slice(owner.name.length + 1) : row.name;
+  const name = owner && row.name.startsWith(`${owner.name}/`) ? row.name.slice(owner.name.length + 1) : label;
   return (
     <>
-      <tr class="gw-variable" data-slot={!!owner} data-open={open} onClick={() => (opened.value = open ? null : key)}>
+      <tr
+        class="gw-variable"
+        style={{ "--gw-depth": depth === undefined ? 0 : depth + 1 }}
+        data-slot={!!owner}
+        data-open={open}
+        onClick={() => (opened.value = open ? null : key)}
+      >
         <td>
           <button
             type="button"
@@ -157,7 +195,7 @@ function Row({ row, owner, values }: Line & { values: Values }) {
             title={row.problem}
           >
             {row.problem && "⚠ "}
-            <Name text={label} />
+            <Name text={name} />
           </button>
           {row.parts && <span class="gw-pill gw-fine">{counted(row.parts.length, "part")}</span>}
           {live && (

@@ -9,12 +9,17 @@ export class TableState {
   readonly order = signal<{ column: Column; sign: number } | null>(null);
   readonly opened = signal<string | null>(null);
   readonly slots = signal(true);
+  /** The folders of the tree that the user opened or closed. */
+  readonly toggled = signal(new Set<string>());
 }
 
 export interface Line {
   row: VariableRow;
   /** Set for a slot, which comes right after its variable. */
   owner?: VariableRow;
+  /** In a tree: its name within its folder, and how many folders are around it. */
+  label?: string;
+  depth?: number;
 }
 
 export function compactShape({ shape }: VariableRow): string {

@@ -8,7 +8,7 @@ import numpy as np
 from graphwidget.view.picture import limits
 from graphwidget.view.picture.boxes import Box
 from graphwidget.view.picture.chain import Chain, Group
-from graphwidget.view.picture.labels import block_name, section_name, stem_of
+from graphwidget.view.picture.labels import block_name, layer_name, section_name, stem_of
 from graphwidget.view.picture.stacks import structures_of
 
 _STAGE_END = re.compile(
@@ -25,8 +25,7 @@ def outline(chain: Chain, stage: str | None, room: int) -> list[Box]:
     if chain.rows > max(room, limits.MOST_ROWS - 2):
         chain = chain.with_groups(_stages(chain, stage or ""))
         chain = chain.with_groups(list(_repeats(chain)))
-        if chain.rows > room - 2:
-            chain = chain.with_groups(list(_layers(chain)))
+        chain = chain.with_groups(list(_layers(chain)))
         if chain.rows > room and len(chain.boxes) <= limits.MOST_ITEMS_IN_OUTLINE:
             chain = chain.with_groups(_shortened(chain, room))
     return chain.boxes
@@ -173,7 +172,12 @@ def _layers(chain: Chain) -> Iterator[Group]:
             own = (other for other in predecessors[position] if is_weight[other] and len(successors[other]) == 1)
             layer += [other for other in own if other in free and other < position]
         if len(layer) > 1:
-            yield layer, chain.block(sorted(layer), chain.boxes[core].label.partition("/")[0])
+            yield (
+                layer,
+                chain.block(
+                    sorted(layer), layer_name(chain.filtered, chain.boxes[core], [chain.boxes[at] for at in layer])
+                ),
+            )
 
 
 def _shortened(chain: Chain, room: int) -> list[Group]:

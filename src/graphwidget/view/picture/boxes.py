@@ -85,8 +85,8 @@ def _op_box(filtered: FilteredBody, node: int, start: int) -> Box:
 
 def _scope_box(filtered: FilteredBody, members: list[int], name: str, start: int) -> Box:
     body = filtered.body
-    # Two members mostly show that there is nothing to skip.
-    if _skip_lone_scopes(name, [body.names[members[0]], body.names[members[-1]]]) != name:
+    # A few members mostly show that there is nothing to skip.
+    if _skip_lone_scopes(name, [body.names[members[at]] for at in (0, len(members) // 2, -1)]) != name:
         name = _skip_lone_scopes(name, [body.names[node] for node in members])
     own = body.index.get(name)
     is_variable = (

@@ -94,6 +94,12 @@ def _ops_name(filtered: FilteredBody, parts: list[Box]) -> str:
     return re.sub(r" ×\d+", "", summary).replace(", ", " + ")
 
 
+def layer_name(filtered: FilteredBody, core: Box, parts: list[Box]) -> str:
+    """The name of its core, unless that is only a letter and a number."""
+    name = core.label.partition("/")[0]
+    return name if len(stem_of(name)) > 1 else _ops_name(filtered, parts)
+
+
 def block_name(filtered: FilteredBody, parts: list[Box]) -> str:
     """The sorts of layer in a block, or else its most telling ops."""
     stems = dict.fromkeys(stem_of(part.label) for part in _layer_parts(filtered, parts) if part.kind != "op")
