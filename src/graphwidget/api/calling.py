@@ -8,7 +8,13 @@ import numpy as np
 
 from graphwidget.analysis.endpoints.encodings import record_features
 from graphwidget.analysis.endpoints.records import as_records, serialize_records, unread_keys
-from graphwidget.analysis.endpoints.signatures import DEFAULT_KEYS, component_names, signature_keys
+from graphwidget.analysis.endpoints.signatures import (
+    DEFAULT_KEYS,
+    component_names,
+    declares_order,
+    in_order,
+    signature_keys,
+)
 from graphwidget.api.batches import run_in_batches
 from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, unknown_name, warn
@@ -37,7 +43,7 @@ def interface_of(model: Model, key: str | None) -> Interface:
         raise unknown_name("signature", str(key), label, keys)
     stored = model.meta.signature_def[key or keys[0]]
     inputs, outputs = (
-        {alias: [tensor_path(model, name) for name in component_names(info)] for alias, info in sorted(infos.items())}
+        {alias: [tensor_path(model, name) for name in component_names(info)] for alias, info in in_order(model, infos)}
         for infos in (stored.inputs, stored.outputs)
     )
     return Interface(key or keys[0], inputs, outputs)
@@ -86,6 +92,8 @@ def _by_key(model: Model, interface: Interface, inputs: Any) -> Mapping[Any, Any
         if unread := [str(name) for name in records[0] if name not in keys]:
             warn(f'The signature "{interface.key}" does not read {_listed(unread)}.')
         return {key: _column(model, interface.inputs[key][0], key, records) for key in keys if key in records[0]}
+    if len(keys) > 1 and declares_order(model) and isinstance(inputs, list | tuple) and len(inputs) == len(keys):
+        return dict(zip(keys, inputs, strict=True))
     if len(keys) != 1:
         raise GraphError(f'The signature "{interface.key}" takes {_listed(keys) or "no inputs"}. Pass a dict by key.')
     return {keys[0]: inputs}

@@ -33,6 +33,7 @@ class Session:
     ) -> dict[str, Any]:
         """Runs a signature on `{key: value}`, or on the value of its only input, and returns `{key: array}`.
 
+        A Keras, TFLite or TF.js model also takes a list of values in the order of its inputs.
         An input that is parsed as tf.Examples also takes a list of dicts or a DataFrame.
         `batch_size` cuts long data into batches, and pads the last if the graph's batch is fixed.
         """

@@ -103,6 +103,10 @@ class NodeBuilder:
         finally:
             self._prefix = outer
 
+    def unique_name(self, name: str) -> str:
+        """Takes it, under the open scope."""
+        return self.names.take(self._prefix + name)
+
     def argument(self, name: str, dtype: str) -> Output:
         """Gives the function one more input."""
         assert self._function is not None

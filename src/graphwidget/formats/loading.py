@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from numbers import Integral
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from graphwidget.errors import GraphError
 from graphwidget.formats.disk import to_path
@@ -14,7 +13,7 @@ from graphwidget.formats.graph_files import bytes_choices
 from graphwidget.formats.live import live_choices
 from graphwidget.formats.pairing import named_checkpoint, with_weights, without_weights
 from graphwidget.formats.saved_functions import with_saved_functions
-from graphwidget.formats.sources import Choice, Progress, likeliest, no_progress, tags_text
+from graphwidget.formats.sources import AskedWeights, Choice, Progress, likeliest, no_progress, tags_text
 from graphwidget.model.model import Model, Origin
 from graphwidget.schema import protos
 
@@ -32,7 +31,7 @@ def load_model(
     progress: Progress | None = None,
 ) -> Model:
     progress = progress or no_progress
-    weights: Path | Literal[False] | None = False
+    weights: AskedWeights = False
     if checkpoint is not False:
         weights = None if checkpoint is None or checkpoint is True else named_checkpoint(checkpoint)
     choices = _choices(source, progress)
@@ -81,9 +80,7 @@ def _position(choices: Sequence[Choice], index: Any) -> int:
     raise GraphError(f"There is no graph with the index {index!r}. The choices are {listed}{more}.")
 
 
-def _open(
-    choices: Sequence[Choice], weights: Path | Literal[False] | None, index: int, progress: Progress = no_progress
-) -> Model:
+def _open(choices: Sequence[Choice], weights: AskedWeights, index: int, progress: Progress = no_progress) -> Model:
     index = _position(choices, index)
     graph = choices[index].read(progress)
     has_others = len(choices) > 1
@@ -101,4 +98,6 @@ def _open(
     else:
         graph_def, meta_graph = graph.proto, None
     model = Model(graph_def, origin, meta_graph, file_warnings=graph.warnings, declared_layers=graph.declared_layers)
+    if graph.complete:
+        return graph.complete(model, weights)
     return with_saved_functions(without_weights(model) if weights is False else with_weights(model, graph, weights))

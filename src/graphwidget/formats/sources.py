@@ -3,13 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from graphwidget.model.declared_layers import DeclaredLayer
+from graphwidget.model.model import Model
 from graphwidget.model.weights import Weights
 from graphwidget.schema import protos
 
 Progress = Callable[[str, float | None], None]
 """Told what a long load is doing, and the fraction done if that is known."""
+
+AskedWeights = Path | Literal[False] | None
+"""What `checkpoint=` names: a file, no weights, or the usual ones."""
 
 GraphProto = protos.GraphDef | protos.MetaGraphDef | protos.SavedModel
 
@@ -34,6 +39,8 @@ class SourceGraph:
     held_weights: Weights | None = None
     """Those inside the graph's own file."""
     declared_layers: Sequence[DeclaredLayer] = ()
+    complete: Callable[[Model, AskedWeights], Model] | None = None
+    """For a format that pairs its own weights. It is given the Model of `proto`."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from google.protobuf.message import Message
 
 from graphwidget.schema import PARSE_ERRORS, protos
 
+ORDERED_TERMINALS = "inputs_and_outputs"
+"""A signature has no order, so this collection keeps that of a format which has one."""
 VARIABLE_KEYS = (
     "variables",
     "local_variables",

@@ -44,8 +44,8 @@ def example_string(model: Model, element: GraphElement, nesting: int = 0) -> Enc
 
 def record_features(model: Model, element: GraphElement) -> list[Feature]:
     """Empty unless the graph parses the tensor as tf.Examples."""
-    parser = _parser_of(model, element) if fed_dtype(element) == "string" else None
     try:
+        parser = _parser_of(model, element) if fed_dtype(element) == "string" else None
         return list(parsed_features(model, parser)) if parser and parser.op in kinds.RECORD_PARSER else []
     except (GraphError, LookupError, TypeError, ValueError):
         return []

@@ -8,7 +8,7 @@ import numpy as np
 from graphwidget.analysis.endpoints.fetching import fetchable
 from graphwidget.analysis.endpoints.generators import generated
 from graphwidget.analysis.endpoints.needs import is_handle
-from graphwidget.analysis.endpoints.signatures import find_signatures
+from graphwidget.analysis.endpoints.signatures import declares_order, find_signatures
 from graphwidget.analysis.endpoints.terminals import Output
 from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import has_role
@@ -56,9 +56,11 @@ def find_outputs(model: Model) -> list[Output]:
 
     found: dict[Endpoint, Output] = {}
     for signature in find_signatures(model):
-        for tensor in sorted(signature.outputs, key=order):
+        for tensor in signature.outputs if declares_order(model) else sorted(signature.outputs, key=order):
             reason = f'Output "{signature.outputs[tensor]}" of the signature "{signature.key}".'
             found.setdefault(tensor, Output(model, *tensor, reason, "output", tuple(signature.inputs)))
+    if found and declares_order(model):
+        return list(found.values())
     nodes = [node for node in places if not found or ranking.activations[node]]
     guessed = [(node, port) for node in nodes for port in ranking.ports(node) if (node, port) not in found]
     guessed = [tensor for tensor in guessed if not is_handle(model, tensor)]

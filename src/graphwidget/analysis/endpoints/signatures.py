@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from graphwidget.model.body import Body, split_port
+from graphwidget.model.body import split_port
+from graphwidget.model.collections import ORDERED_TERMINALS
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.schema import protos
@@ -28,13 +29,23 @@ def signature_keys(model: Model) -> list[str]:
 def find_signatures(model: Model) -> list[Signature]:
     """Without the tensors that the graph lacks."""
     stored, keys = model.meta.signature_def, signature_keys(model)
-    body = model.body
-    return [Signature(key, _tensors(body, stored[key].inputs), _tensors(body, stored[key].outputs)) for key in keys]
+    return [Signature(key, _tensors(model, stored[key].inputs), _tensors(model, stored[key].outputs)) for key in keys]
 
 
-def _tensors(body: Body, infos: Mapping[str, protos.TensorInfo]) -> dict[Endpoint, str]:
-    found: dict[Endpoint, str] = {}
-    for alias, info in sorted(infos.items()):
+def declares_order(model: Model) -> bool:
+    return ORDERED_TERMINALS in model.meta.collection_def
+
+
+def in_order(model: Model, infos: Mapping[str, protos.TensorInfo]) -> list[tuple[str, protos.TensorInfo]]:
+    """The model's own order if it has one, and otherwise that of the keys."""
+    declared = model.meta.collection_def[ORDERED_TERMINALS].node_list.value if declares_order(model) else ()
+    places = {name: place for place, name in enumerate(dict.fromkeys(declared))}
+    return sorted(infos.items(), key=lambda item: (places.get(item[1].name, 0), item[0]))
+
+
+def _tensors(model: Model, infos: Mapping[str, protos.TensorInfo]) -> dict[Endpoint, str]:
+    body, found = model.body, dict[Endpoint, str]()
+    for alias, info in in_order(model, infos):
         for node, port in map(split_port, component_names(info)):
             if node in body.index and (port or 0) < len(body.output_dtypes(body.index[node])):
                 found.setdefault((body.index[node], port or 0), alias)
