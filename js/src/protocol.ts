@@ -380,6 +380,7 @@ export interface LayerRow {
   name: string;
   kind: string;
   output: string;
+  scope: string | null;
   shape: string;
   parameters: number;
   multiply_adds: number | null;

@@ -90,7 +90,7 @@ def test_two_signatures_count_the_model_once(exported):
     graph = gw.load(exported[1])
     costs = graph.costs()
     assert costs.total.multiply_adds == 2 * costs.forward_multiply_adds
-    assert 0 < graph.layers().multiply_adds <= costs.forward_multiply_adds
+    assert 0 < graph.layers().multiply_adds == costs.forward_multiply_adds
 
 
 def test_a_live_model_keeps_its_names(exported):

@@ -139,6 +139,14 @@ def test_overview_gives_code_that_runs_and_explains_fields(lab, show):
     assert "0.665" in str(lab.run(snippet))
 
 
+def test_layers_link_to_the_picture(lab, show):
+    widget = show()
+    layers = section(widget, "Layers")
+    expect(layers.locator("tbody tr").first).to_contain_text("dense [?, 3]2118")
+    button(layers, "y").click()
+    lab.wait_for("w.selected", "y:0")
+
+
 def test_problems_link_to_their_nodes(lab, show, tmp_path):
     (tmp_path / "odd.pbtxt").write_text('node { name: "odd" op: "Custom" input: "gone" }')
     widget = show(source=tmp_path / "odd.pbtxt")

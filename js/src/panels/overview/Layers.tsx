@@ -1,15 +1,18 @@
 import type { LayerRow } from "../../protocol";
-import { useReply } from "../../store/hooks";
+import { useReply, useStore } from "../../store/hooks";
 import { useFirst } from "../parts/More";
-import { NodeLink } from "../parts/NodeLink";
+import { Link, Name } from "../parts/NodeLink";
 import { compact, whole } from "../parts/numbers";
 import { Answer } from "../parts/Status";
 
 const FIRST_ROWS = 12;
 
 export function Layers() {
+  const asked = useReply("layers", {}, { quiet: true });
+  const isAbsent = useStore().source.kernel.value === "absent";
+  if (asked.error && isAbsent) return <p class="gw-muted">They were not saved with this view, and need a kernel.</p>;
   return (
-    <Answer to={useReply("layers", {}, { quiet: true })}>
+    <Answer to={asked}>
       {({ rows, count, parameters, multiply_adds, notes }) =>
         count === 0 ? (
           <p class="gw-muted">None found: no weights meet the data on its way to the outputs.</p>
@@ -41,13 +44,19 @@ export function Layers() {
 }
 
 function Rows({ rows, count }: { rows: LayerRow[]; count: number }) {
+  const store = useStore();
   const [shown, more] = useFirst(rows, FIRST_ROWS);
   return (
     <tbody>
       {shown.map((row) => (
         <tr key={row.name}>
           <td>
-            <NodeLink path={row.output} label={row.name} stay />
+            <Link
+              title={row.output}
+              onClick={() => (row.scope ? store.revealScope(row.scope) : store.reveal(row.output))}
+            >
+              <Name text={row.name} />
+            </Link>
             <div class="gw-muted gw-fine">
               {row.kind} <span class="gw-code">{row.shape}</span>
             </div>

@@ -123,6 +123,10 @@ class _Counting:
                 work.skipped[node] = Counter({(reason, op): 1})
             if entry is not None and entry.family != "control" and op not in kinds.SHARES_MEMORY:
                 work.output_bytes[node] = self._output_bytes(instance, frame, node)
+        if body.function is not None:
+            # A function runs only what its results need. Keras traces a cell once more, just to learn its shapes.
+            awaited = (body.index[name] for name in body.function.control_ret.values() if name in body.index)
+            work.multiply_adds[~body.edges.producers.reach([*body.results, *awaited])] = 0
         for (node, _), callee in frame.callees.items():
             if inner := self._done.get(callee):  # a function that calls itself is counted once
                 _add_callee(work, node, inner)

@@ -77,8 +77,7 @@ class Network:
 
     def weights(self, steps: Iterable[Step]) -> dict[Weight, int]:
         """The size of each weight that those data steps read."""
-        fixed = ancestors((source for step in steps for source in step.inputs), _DATA)
-        return {(step.instance.body, step.node): size for step in fixed if (size := self.size(step))}
+        return {(step.instance.body, step.node): size for step in fixed_ancestors(*steps) if (size := self.size(step))}
 
 
 class _Data:
@@ -89,6 +88,6 @@ class _Data:
 _DATA = _Data()
 
 
-def fixed_ancestors(step: Step) -> list[Step]:
-    """What a step's weights and other fixed operands are computed by."""
-    return ancestors(step.inputs, _DATA)
+def fixed_ancestors(*steps: Step) -> list[Step]:
+    """What the steps' weights and other fixed operands are computed by."""
+    return ancestors((source for step in steps for source in step.inputs), _DATA)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graphwidget.analysis.costs import node_multiply_adds
 from graphwidget.analysis.layers.groups import Group
 from graphwidget.analysis.layers.naming import join_minor_steps, kind_of, names_of
-from graphwidget.analysis.layers.network import Network, Weight
+from graphwidget.analysis.layers.network import Network, Weight, fixed_ancestors
 from graphwidget.analysis.layers.scopes import gather_by_scope
 from graphwidget.analysis.layers.steps import Step, TensorAt
 from graphwidget.analysis.layers.structure import find_cores
@@ -50,11 +50,15 @@ def find_layers(model: Model) -> LayerTable:
 def _find_layers(model: Model) -> LayerTable:
     network = model.derive(Network)
     layers, looping, stored = [], False, dict[Weight, int]()
+    counted: set[Step] = set()
     for name, kind, (instance, node, port), steps in (_declared if model.declared_layers else _found)(model, network):
         weights = network.weights(steps)
         stored |= weights
-        amounts = [node_multiply_adds(model, step.instance, step.node) for step in steps]
-        looping |= any(amount and step.loop_depth for amount, step in zip(amounts, steps, strict=True))
+        # Not every product takes data: that of a cell's first, empty state does not.
+        own = [*steps, *(step for step in fixed_ancestors(*steps) if step not in counted)]
+        counted.update(own)
+        amounts = [node_multiply_adds(model, step.instance, step.node) for step in own]
+        looping |= any(amount and step.loop_depth for amount, step in zip(amounts, own, strict=True))
         work = None if None in amounts else sum(filter(None, amounts))
         path, shape = f"{instance.path(node)}:{port}", shape_of(model, instance, node, port)
         layers.append(Layer(name, kind, path, shape, sum(weights.values()), work))

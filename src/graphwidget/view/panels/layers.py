@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from graphwidget.analysis.layers import describe_preprocessing, find_layers
+from graphwidget.analysis.layers import Layer, describe_preprocessing, find_layers
 from graphwidget.model.tensors import shape_text
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
@@ -15,6 +15,8 @@ class LayerRow(TypedDict):
     name: str
     kind: str
     output: str
+    scope: str | None
+    """The path of the scope that it is named after, if that holds its output."""
     shape: str
     parameters: float
     multiply_adds: float | None
@@ -41,6 +43,7 @@ def layer_list(view: View, query: Empty) -> LayerList:
             "name": layer.name,
             "kind": layer.kind,
             "output": layer.output,
+            "scope": _scope(layer),
             "shape": shape_text(layer.shape),
             "parameters": float(layer.parameters),
             "multiply_adds": None if layer.multiply_adds is None else float(layer.multiply_adds),
@@ -54,6 +57,11 @@ def layer_list(view: View, query: Empty) -> LayerList:
         "multiply_adds": float(table.multiply_adds),
         "notes": list(table.notes),
     }
+
+
+def _scope(layer: Layer) -> str | None:
+    start = f"/{layer.output}".find(f"/{layer.name}/")
+    return None if start < 0 else layer.output[: start + len(layer.name)]
 
 
 @request("preprocessing", slow=True)
