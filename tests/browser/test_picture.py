@@ -266,6 +266,8 @@ def test_a_scope_can_be_entered_and_left_by_the_breadcrumb(lab):
     expect(widget.node("x")).to_have_count(0)
     expect(press(widget, "net").node("net/out")).to_be_visible()
     expect(press(widget, "sketch.pb").node("x")).to_be_visible()
+    lab.run("w.entered = 'net/out'", keep=True)  # what has no inside leads to the scope around it
+    lab.wait_for("w.entered", "net")
 
 
 def test_what_is_set_aside_is_one_click_from_coming_back(lab):

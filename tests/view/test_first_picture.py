@@ -120,6 +120,14 @@ def test_layers_that_are_named_for_their_stage_make_a_section_of_that_name():
     assert outline(looker, looker.scope()["items"][3]["scope"]) == [f"conv4_block{n}" for n in range(1, 7)]
 
 
+def test_a_short_top_level_keeps_the_scopes_that_its_author_made():
+    lines, last = ["x Placeholder"], "x"
+    for name, op in zip("abcdefghijkl", ["Conv2D", "Relu", "MaxPool"] * 4, strict=True):
+        lines += [f"{name}/first {op} {last}", f"{name}/second Neg {name}/first"]
+        last = f"{name}/second"
+    assert outline(Looker(sketch(lines), "Model")) == list("xabcdefghijkl")
+
+
 def exported_def():
     """Two signatures, each with a wrapper that swaps the arguments of one function, as Keras exports a model."""
     graph_def = sketch_def("a Placeholder \n b Placeholder \n c Placeholder \n d Placeholder")

@@ -40,7 +40,10 @@ function Shapes() {
         <i class="gw-key-scope" />A box is a name scope: double-click opens it
       </li>
       <li>
-        <i class="gw-key-tag" />A tag is a constant that one op uses
+        <i class="gw-key-section" />A dashed box groups what belongs together
+      </li>
+      <li>
+        <i class="gw-key-tag" />A tag is a constant or a shape that an op uses
       </li>
       {EDGES.map(([kind, text]) => (
         <li key={kind}>

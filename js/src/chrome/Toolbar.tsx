@@ -58,7 +58,7 @@ function Breadcrumb() {
   const { label, node_count } = traits._start.value;
   const trail = picture.shown.value?.trail ?? [];
   const nameOf = (path: string, i: number) => {
-    if (path.startsWith("#")) return path.slice(1).replace(/\d*:.*/, "");
+    if (path.startsWith("#")) return picture.groupLabels.get(path) ?? path.slice(1).replace(/\d*:.*/, "");
     const outer = trail.slice(0, i).findLast((other) => path.startsWith(`${other}/`));
     return outer ? path.slice(outer.length + 1) : path;
   };

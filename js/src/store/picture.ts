@@ -25,6 +25,8 @@ export class Picture {
   readonly failure = signal<string | null>(null);
   /** Where the selected node is, if it is in the picture. */
   readonly selection = signal<Location | null>(null);
+  /** The labels of the stacks and sections that have been seen, whose paths say nothing. */
+  readonly groupLabels = new Map<string, string>();
   readonly twins = new Twins();
   private readonly target = signal<Target | null>(null);
   /** The scopes around each one that has been seen, so that opening it needs no search. */
@@ -185,6 +187,7 @@ export class Picture {
     const descend = async (path: string, around: string[]): Promise<Scope> => {
       const scope = this.twins.narrow(await this.store.ask("scope", { options, path }), open, found);
       scopes.set(path, scope);
+      for (const item of scope.items) if (item.scope?.startsWith("#")) this.groupLabels.set(item.scope, item.label);
       const inner = scope.items.flatMap((item) => item.scope ?? []);
       if (turn === this.turn) for (const child of inner) this.around.set(child, around);
       await Promise.all(inner.filter((child) => open.has(child)).map((child) => descend(child, [...around, child])));
@@ -193,7 +196,8 @@ export class Picture {
     const root = await descend(entered, trail);
     if (turn !== this.turn) return;
     if (entered && root.items.length === 0) {
-      this.store.traits.entered.value = "";
+      // It is folded into another box, or set aside.
+      this.store.traits.entered.value = this.around.get(entered)?.findLast((path) => path !== entered) ?? "";
       return;
     }
     const aim = found ? { centre: found.box } : this.toggled === null ? null : { keep: this.toggled };

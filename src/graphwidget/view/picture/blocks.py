@@ -22,13 +22,19 @@ def outline(chain: Chain, stage: str | None, room: int) -> list[Box]:
     if stage is None:
         chain = chain.with_groups(list(_beside_layers(chain, room)))
         chain = chain.with_groups(_weights_apart(chain) if chain.is_inner else [])
-    if chain.rows > max(room, limits.MOST_ROWS - 2):
+    if chain.rows > max(room, limits.MOST_ROWS - 2) and not _is_outline_already(chain):
         chain = chain.with_groups(_stages(chain, stage or ""))
         chain = chain.with_groups(list(_repeats(chain)))
         chain = chain.with_groups(list(_layers(chain)))
         if chain.rows > room and len(chain.boxes) <= limits.MOST_ITEMS_IN_OUTLINE:
             chain = chain.with_groups(_shortened(chain, room))
     return chain.boxes
+
+
+def _is_outline_already(chain: Chain) -> bool:
+    """A short top level whose layers are scopes is the figure that its author drew."""
+    is_short = not chain.is_inner and len(chain.boxes) <= limits.MOST_ITEMS_AS_AUTHORED
+    return is_short and all(box.kind != "op" for box, core in zip(chain.boxes, chain.has_core, strict=True) if core)
 
 
 def _beside_layers(chain: Chain, room: int) -> Iterator[Group]:
@@ -48,7 +54,10 @@ def _beside_layers(chain: Chain, room: int) -> Iterator[Group]:
             if chain.is_weight[position] and users and own.issuperset(users):
                 own.add(position)
         yield sorted(own), chain.block(sorted(own), "preprocessing")
-    if len(aside := [position for position in early if not joins[position]]) >= limits.FEWEST_BESIDE_LAYERS:
+    aside = [at for at in early if not joins[at]]
+    if _is_outline_already(chain) and any(chain.boxes[at].kind == "scope" for at in aside):
+        return
+    if len(aside) >= limits.FEWEST_BESIDE_LAYERS:
         yield aside, chain.block(aside, "side branches")
 
 
@@ -69,7 +78,7 @@ def _stages(chain: Chain, outer: str) -> list[Group]:
     """Runs whose names start alike up to a number, as Keras and Caffe name the layers of a block."""
     runs: list[tuple[str, list[int]]] = []
     for at, position in enumerate(chain.free):
-        name = chain.boxes[position].label.partition("/")[0]
+        name = chain.boxes[position].label.partition("/")[0][: limits.LONGEST_STAGE_NAME]
         if end := _STAGE_END.search(name, len(outer) if name.startswith(outer) else 0):
             if not runs or runs[-1][0] != name[: end.end()]:
                 runs.append((name[: end.end()], []))
@@ -114,7 +123,8 @@ def _repeats(chain: Chain) -> Iterator[Group]:
         box = chain.boxes[position]
         if box.kind == "section":  # stages with the same layers are alike, with or without a shortcut or padding
             return stem_of(box.label), *sorted(body.ops[node] for node in box.members if is_core[node])
-        return structures[position], *(stem_of(name) for name in body.callees(box.members[0]).values() if box.callee)
+        called = body.callees(box.members[0]).values() if box.kind == "call" else ()
+        return structures[position], *map(stem_of, called)
 
     codes: dict[Hashable, int] = {}
     keys = [
@@ -158,8 +168,14 @@ def _layers(chain: Chain) -> Iterator[Group]:
     successors, predecessors, is_weight = chain.flow.successors, chain.flow.predecessors, chain.is_weight
     free = {position for position in chain.free if chain.boxes[position].kind not in ("stack", "section")}
 
+    steps = set(chain.free)  # a flag such as `training` is none
+
     def follows(position: int) -> bool:
-        inputs = [other for other in predecessors[position] if not is_weight[other]]
+        inputs = [
+            other
+            for other in predecessors[position]
+            if not is_weight[other] and (other in steps or predecessors[other])
+        ]
         return position in free and not chain.has_core[position] and len(inputs) == 1
 
     for core in sorted(free):

@@ -79,8 +79,13 @@ class Flow:
     def depths(self) -> list[int]:
         """For each box, how many lie on the longest way to it, itself included."""
         depths, start, neighbours = [0] * self.size, self.predecessors.start, self.predecessors.neighbours
-        for box in self._post_order(self.predecessors):
-            depths[box] = 1 + max([0, *map(depths.__getitem__, neighbours[start[box] : start[box + 1]])])
+        is_in_order = (self.sources < self.targets).all()
+        for box in range(self.size) if is_in_order else self._post_order(self.predecessors):
+            deepest = 0
+            for other in neighbours[start[box] : start[box + 1]]:
+                if depths[other] > deepest:  # a call of `max` would cost more than the loop
+                    deepest = depths[other]
+            depths[box] = deepest + 1
         return depths
 
     def _post_order(self, predecessors: Adjacency) -> list[int]:

@@ -86,11 +86,15 @@ def stem_of(name: str) -> str:
 
 
 def _layer_parts(filtered: FilteredBody, parts: list[Box]) -> list[Box]:
-    return [part for part in parts if any(map(filtered.is_core.__getitem__, part.members))]
+    """Those that hold a layer and have a name of their own."""
+    return [part for part in parts if part.kind != "op" and filtered.is_core[part.members].any()]
 
 
 def _ops_name(filtered: FilteredBody, parts: list[Box]) -> str:
-    summary, _ = scope_summary(filtered.body, [node for part in parts for node in part.members])
+    return without_counts(scope_summary(filtered.body, [node for part in parts for node in part.members])[0])
+
+
+def without_counts(summary: str) -> str:
     return re.sub(r" ×\d+", "", summary).replace(", ", " + ")
 
 
@@ -102,13 +106,13 @@ def layer_name(filtered: FilteredBody, core: Box, parts: list[Box]) -> str:
 
 def block_name(filtered: FilteredBody, parts: list[Box]) -> str:
     """The sorts of layer in a block, or else its most telling ops."""
-    stems = dict.fromkeys(stem_of(part.label) for part in _layer_parts(filtered, parts) if part.kind != "op")
+    stems = dict.fromkeys(stem_of(part.label) for part in _layer_parts(filtered, parts))
     return " + ".join(list(stems)[:_MOST_LAYERS_NAMED]) or _ops_name(filtered, parts)
 
 
 def section_name(filtered: FilteredBody, parts: list[Box]) -> str:
     """The first and the last layer in a section, or else its most telling ops."""
-    layers = [part.label for part in _layer_parts(filtered, parts) if part.kind != "op"]
+    layers = [part.label for part in _layer_parts(filtered, parts)]
     if not layers:
         return _ops_name(filtered, parts)
     ends = (layers[0].partition(" … ")[0], layers[-1].rpartition(" … ")[2])

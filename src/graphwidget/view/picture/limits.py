@@ -22,6 +22,9 @@ MOST_ROWS = 9
 FEWEST_ROWS_IN_OUTLINE = 4
 """However little room the scopes around it leave."""
 
+MOST_ITEMS_AS_AUTHORED = 15
+"""A top level this small keeps the scopes that its author made, even if it is a little too long."""
+
 FEWEST_LAYERS = 3
 NETWORK_SHARE = 0.3
 """A scope with this many layers, and this share of all in its graph or function, is a network and not a part of one."""
@@ -35,6 +38,9 @@ FEWEST_BESIDE_LAYERS = 4
 
 FEWEST_REPEATS = 3
 """Of a single layer, for a stack. A block of several layers needs only two."""
+
+LONGEST_STAGE_NAME = 200
+"""Searching a name for its stage takes time that grows with the square of its length."""
 
 LONGEST_REPEAT = 24
 """In steps of the chain, where all between a fork and its join is one step."""

@@ -7,7 +7,14 @@ from graphwidget.view.picture import limits
 from graphwidget.view.picture.arguments import passed_value
 from graphwidget.view.picture.boxes import Box
 from graphwidget.view.picture.filtered import FilteredBody
-from graphwidget.view.picture.labels import family_of, function_detail, op_detail, scope_summary, tag_label
+from graphwidget.view.picture.labels import (
+    family_of,
+    function_detail,
+    op_detail,
+    scope_summary,
+    tag_label,
+    without_counts,
+)
 from graphwidget.view.picture.links import BORDER, Link
 from graphwidget.view.picture.messages import Edge, Item, LocateQuery, Locations, Scope, ScopeQuery
 from graphwidget.view.picture.picture import interior_of, picture_of
@@ -66,6 +73,8 @@ def _item(filtered: FilteredBody, box: Box, role: Role, node_count: float, warni
         detail, family = op_detail(body, node), family_of(body.ops[node])
     else:
         detail, family = scope_summary(body, box.parts[0].members if box.kind == "stack" else box.members)
+        if box.kind == "section" and len(box.parts) > limits.MOST_ITEMS_IN_OUTLINE and label == without_counts(detail):
+            detail = f"{box.parts[0].label} … {box.parts[-1].label}"  # it tells apart sections of the same ops
     tags = [] if node is None else _tags(filtered, node)
     return {
         "kind": box.kind,

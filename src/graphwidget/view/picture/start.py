@@ -64,7 +64,7 @@ def first_expanded(view: View, options: Options) -> list[str]:
         rows = inside.contents.rows_around + inside.rows
         fits = rows <= most_rows and item_count + len(inside.boxes) - 1 <= limits.MOST_ITEMS_AT_START
         is_tangled = any(BORDER != link.target <= link.source for link in inside.links)
-        if item_count > 1 and (is_tangled or not fits):
+        if item_count > 1 and ((is_tangled and not is_needed) or not fits):
             break
         item_count += len(inside.boxes) - 1
         opened.append(box.scope or "")
