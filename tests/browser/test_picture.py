@@ -60,7 +60,7 @@ def is_in_sight(widget, locator):
 
 
 def press(widget, name):
-    widget.root.get_by_role("button", name=name, exact=True).click()
+    widget.root.get_by_role("button", name=name, exact=True).first.click()  # Overview may link a layer of that name
     return widget.settled()
 
 
