@@ -17,7 +17,7 @@ from tests.sketches import anonymous, graph_of, sketch
 
 KERAS_KINDS = {
     "convolution": "Conv1D Conv2D SeparableConv2D DepthwiseConv2D Conv2DTranspose",
-    "dense": "Dense",
+    "dense": "Dense TimeDistributed",
     "LSTM": "LSTM Bidirectional",
     "GRU": "GRU",
     "RNN": "SimpleRNN",
@@ -41,6 +41,7 @@ def vision(keras, layers):
     x = layers.Activation("swish")(layers.BatchNormalization()(layers.Conv2D(4, 3, use_bias=False)(x)))
     x = layers.Add()([x, layers.SeparableConv2D(4, 3, padding="same", activation="relu")(x)])
     x = layers.PReLU()(layers.GroupNormalization(2)(layers.DepthwiseConv2D(3, dilation_rate=2)(x)))
+    x = layers.Add()([x, layers.Activation("relu")(x)])
     x = layers.MaxPooling2D()(layers.Conv2DTranspose(2, 3, strides=2)(x))
     x = layers.Concatenate()([layers.Flatten()(x), layers.GlobalAveragePooling2D()(x)])
     return keras.Model(image, layers.Dense(3, activation="softmax", name="classes")(x))
@@ -52,6 +53,7 @@ def text(keras, layers):
     x = layers.LayerNormalization()(layers.Add()([x, layers.MultiHeadAttention(2, 3)(x, x)]))
     x = layers.Bidirectional(layers.LSTM(3, return_sequences=True))(layers.Dense(5, activation="gelu")(x))
     x = layers.SimpleRNN(3, return_sequences=True)(layers.LSTM(2, return_sequences=True, unroll=True)(x))
+    x = layers.GRU(2, return_sequences=True, unroll=True)(layers.TimeDistributed(layers.Dense(3))(x))
     return keras.Model(tokens, layers.Dense(2, use_bias=False, name="classes")(layers.GRU(4)(x)))
 
 

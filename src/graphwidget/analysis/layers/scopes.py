@@ -7,18 +7,19 @@ from os.path import commonprefix
 
 from graphwidget.analysis.flow import scope_of
 from graphwidget.analysis.layers.groups import Group, Groups
+from graphwidget.analysis.layers.network import Network
 from graphwidget.analysis.layers.recurrence import RECURRENT_KINDS
 from graphwidget.analysis.layers.steps import Step, reach
 from graphwidget.model import kinds
 
 _TENSORFLOW_SCOPE = re.compile(
     r"(Tensordot|batchnorm|moments|cond|while|einsum|embedding_lookup(_sparse)?|convolution|[Cc]onv1[Dd]"
-    r"|separable_conv2d|depthwise|xw_plus_b)(_\d+)?"
+    r"|separable_conv2d|depthwise|xw_plus_b|(Max|Avg)Pool1[Dd])(_\d+)?"
 )
 """What TensorFlow's own functions open inside a layer's scope."""
 
 
-def gather_by_scope(groups: Groups) -> None:
+def gather_by_scope(network: Network, groups: Groups) -> None:
     labels = {step: step.label for step in groups.of}
     scopes = {scope_of(label) for label in labels.values()}
     # A node "x" beside "x/y" is in the scope "x".
@@ -28,6 +29,7 @@ def gather_by_scope(groups: Groups) -> None:
     _join_separable(groups)
     _leave_tensorflow_scopes(groups)
     _join_directions(groups)
+    _join_repeats(network, groups)
     holders = _holders(groups)
     strays = defaultdict(list)
     for group in [group for group in groups.all() if not group.kind]:
@@ -92,3 +94,13 @@ def _join_directions(groups: Groups) -> None:
             continue
         if not any(b.steps[0] in reach(a.steps, upstream=False) for a, b in (pair, pair[::-1])):
             groups.join(held).scope = scope
+
+
+def _join_repeats(network: Network, groups: Groups) -> None:
+    """A scope that only applies the same weights again and again, as to each time step, is one layer."""
+    for scope, held in _holders(groups).items():
+        uses = [groups.of[step] for step in held]
+        if len(uses) > 1 and all(use.scope == scope for use in uses) and (weights := network.weights(uses[0].steps)):
+            is_same = all(network.weights(use.steps) == weights for use in uses[1:])
+            if is_same and held[-1] not in reach(held[:1], upstream=False):
+                groups.join(held)

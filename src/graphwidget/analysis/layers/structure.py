@@ -54,9 +54,9 @@ def _chain(step: Step, ops: Container[str]) -> list[Step]:
     """The steps after this one, for as long as each is the only user, has one of the ops and takes no other data."""
     chain: list[Step] = []
     while len(step.users) == 1 and step.users[0].op in ops and step.users[0].data_inputs == [step]:
-        if (step := step.users[0]) in chain:
+        chain.append(step := step.users[0])
+        if len(chain) == _MOST_STEPS_IN_FORMULA:
             break
-        chain.append(step)
     return chain
 
 
@@ -117,7 +117,9 @@ def _finish_unrolled(groups: Groups, cell: Group, repeated: list[list[Step]], al
     """Adds the products on each step's input, and the gates of the first and the last step."""
     if not cell.core or groups.of[cell.core] is not cell:
         return
-    sources = {groups.of[step].core for step in cell.sources if step in groups.of and groups.of[step].kind == "dense"}
+    parts = {step for step in allowed if step.op in kinds.SPLIT or step.op in kinds.SLICE}
+    near = (source for step in reach(cell.steps, upstream=True, within=parts) for source in step.data_inputs)
+    sources = {groups.of[step].core for step in near if step in groups.of and groups.of[step].kind == "dense"}
     feeding = [core for cores in repeated if sources.intersection(cores) for core in cores]
     later = set(reach(feeding, upstream=False, within=allowed))
     cell = groups.join([*reach(cell.steps, upstream=True, within=later), *feeding])
@@ -180,12 +182,21 @@ def _formula(groups: Groups, end: Step) -> list[Step]:
             cores.add(groups.of[step])
             if end.op not in kinds.MERGE or len(cores) > len(end.inputs):
                 return []
+        if step.op in kinds.ACTIVATION and end.op not in kinds.MERGE and _are_apart(step, end):
+            return []
         found.append(step)
         for source in step.data_inputs:
             if source.rank not in frontier:
                 frontier[source.rank] = source
                 heapq.heappush(ranks, -source.rank)
     return found
+
+
+def _are_apart(first: Step, second: Step) -> bool:
+    """Whether they are in scopes side by side, as two of Keras's layers are."""
+    scopes = (f"/{step.label}".rpartition("/")[0] + "/" for step in (first, second))
+    outer, inner = sorted(scopes, key=len)
+    return not inner.startswith(outer)
 
 
 def _normalization(network: Network, groups: Groups, group: Group) -> None:

@@ -92,7 +92,7 @@ def _declared(model: Model, network: Network) -> Iterable[_Found]:
 
 def _found(model: Model, network: Network) -> Iterable[_Found]:
     groups = find_cores(network)
-    gather_by_scope(groups)
+    gather_by_scope(network, groups)
     join_minor_steps(groups)
     listed = [group for group in groups.all() if kind_of(group)]
     if not any(group.kind or network.weights(group.steps) for group in listed):

@@ -3,6 +3,9 @@
 from typing import TypedDict
 
 from graphwidget.analysis.layers import Layer, describe_preprocessing, find_layers
+from graphwidget.model import kinds
+from graphwidget.model.model import Model
+from graphwidget.model.paths import find_node
 from graphwidget.model.tensors import shape_text
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
@@ -43,7 +46,7 @@ def layer_list(view: View, query: Empty) -> LayerList:
             "name": layer.name,
             "kind": layer.kind,
             "output": layer.output,
-            "scope": _scope(layer),
+            "scope": _scope(view.model, layer),
             "shape": shape_text(layer.shape),
             "parameters": float(layer.parameters),
             "multiply_adds": None if layer.multiply_adds is None else float(layer.multiply_adds),
@@ -59,9 +62,15 @@ def layer_list(view: View, query: Empty) -> LayerList:
     }
 
 
-def _scope(layer: Layer) -> str | None:
-    start = f"/{layer.output}".find(f"/{layer.name}/")
-    return None if start < 0 else layer.output[: start + len(layer.name)]
+def _scope(model: Model, layer: Layer) -> str | None:
+    if (start := f"/{layer.output}".find(f"/{layer.name}/")) < 0:
+        return None
+    scope = layer.output[: start + len(layer.name)]
+    # A scope with one op and its weights is drawn as that op.
+    instance, node, _ = find_node(model, layer.output)
+    body = instance.body
+    ops = (each for each in body.edges.producers[node] if body.ops[each] not in kinds.CONSTANT | kinds.READ)
+    return scope if any(instance.path(each).startswith(f"{scope}/") for each in ops) else None
 
 
 @request("preprocessing", slow=True)
