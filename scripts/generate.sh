@@ -6,5 +6,6 @@ cd "$(dirname "$0")/.."
 python scripts/generate_schema.py
 python scripts/export_catalogue.py
 python scripts/generate_op_table.py
+python scripts/generate_keras_table.py
 python scripts/generate_protocol.py
 (cd js && npm run --silent build)

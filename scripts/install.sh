@@ -16,6 +16,8 @@ from_debian() {
   [ -d .venv ] || python3 -m venv .venv
   [ -x .venv/bin/uv ] || .venv/bin/python -m pip install --quiet uv
   install --editable ".[test]"
+  # Keras 2 asks for the whole of TensorFlow, of which tensorflow-cpu is enough.
+  install --no-deps "tf-keras==2.22.*"
   install --target .venv/colab --no-deps --requirements tests/sharing/colab-requirements.txt
   # For the version of Pyodide in js/package.json. The other dependencies are left out, to test that they can be.
   install --target .venv/pyodide --python-version 3.14 --python-platform wasm32-pyemscripten_2026_0 \

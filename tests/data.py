@@ -27,3 +27,14 @@ def reference_cases():
 
 each_corpus_model = pytest.mark.parametrize("entry", corpus_models(), ids=lambda entry: entry["name"])
 each_reference_case = pytest.mark.parametrize("folder", reference_cases(), ids=lambda folder: folder.name)
+
+
+FAMILY = DATA / "family"
+
+
+def each_family_model(*kinds):
+    """`kinds` are the beginnings of the kinds in the manifest."""
+    manifest = FAMILY / "manifest.json"
+    entries = json.loads(manifest.read_text()) if manifest.exists() else []
+    chosen = [entry | {"path": FAMILY / entry["entry"]} for entry in entries if entry["kind"].startswith(kinds)]
+    return pytest.mark.parametrize("entry", chosen, ids=lambda entry: entry["name"])

@@ -368,6 +368,12 @@ export interface LastRun {
   status: RunStatus | null;
 }
 
+export interface LayerDetails {
+  class_name: string;
+  config: Array<Branch>;
+  others: Array<Branch>;
+}
+
 export interface LayerList {
   rows: Array<LayerRow>;
   count: number;
@@ -481,6 +487,7 @@ export interface NodeDetails {
   attrs: Array<AttrRow>;
   callees: Array<CalleeRow>;
   value: "constant" | "variable" | null;
+  layer: LayerDetails | null;
 }
 
 export interface NodeFacts {
@@ -742,6 +749,7 @@ export interface ScopeDetails {
   sources: NeighbourList;
   targets: NeighbourList;
   aside: Array<string>;
+  layer: LayerDetails | null;
 }
 
 export interface ScopeQuery {

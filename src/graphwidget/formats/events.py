@@ -13,12 +13,15 @@ from google.protobuf.message import DecodeError
 from graphwidget.errors import GraphError
 from graphwidget.formats.binary import parse_binary
 from graphwidget.formats.disk import reading
+from graphwidget.formats.family import logged_keras_graph
 from graphwidget.formats.records import read_records
 from graphwidget.formats.sources import Choice, Progress, SourceGraph
 from graphwidget.model import kinds
 from graphwidget.schema import PARSE_ERRORS, protos
 
 _TRACE_PLUGIN = "graph_run_metadata"  # also the start of "graph_run_metadata_graph"
+_KERAS_PLUGIN = "graph_keras_model"
+_KERAS_SERIES = "Keras config"
 _RECORDS_PER_REPORT = 2000
 _MOST_OPS_NAMED = 3
 _IN_EVERY_TRACE = kinds.ARGUMENT | kinds.RESULT | kinds.CONSTANT | kinds.READ
@@ -51,6 +54,7 @@ class EventFile:
     def choices(self, progress: Progress) -> list[Choice]:
         with reading(self.label), self._open() as file:
             found = [each for offset, record in self._records(file, progress) for each in self._graphs(record, offset)]
+        found.sort(key=lambda each: each.series == _KERAS_SERIES)  # it lacks the ops that were run
         totals, seen = Counter(each.label for each in found), Counter[str]()
         self._logged = []
         for each in found:
@@ -81,6 +85,8 @@ class EventFile:
             if kind in ("graph_def", "meta_graph_def"):
                 series = "GraphDef" if kind == "graph_def" else "MetaGraph"
                 return [_Logged(offset, 0, series, f"{series} at step {event.step}")]
+            if _KERAS_PLUGIN.encode() in record and _keras_configs(event):
+                return [_Logged(offset, 0, _KERAS_SERIES, f"{_KERAS_SERIES} at step {event.step}")]
             if _TRACE_PLUGIN.encode() in record:
                 return [
                     _Logged(offset, position, f'Trace "{tag}"', f'Trace "{tag}" at step {event.step}: {_gist(graph)}')
@@ -96,6 +102,8 @@ class EventFile:
 
     def _read(self, logged: _Logged, progress: Progress) -> SourceGraph:
         progress(f"Parsing {self.label}", None)
+        if logged.series == _KERAS_SERIES:
+            return logged_keras_graph(_keras_configs(self._event(logged))[0], self.label, self.path)
         proto = self._parse(logged)
         warnings = [self.fault] if self.fault else []
         if logged == self._logged[0]:
@@ -115,12 +123,15 @@ class EventFile:
             f"Choose it in Overview, or open that file with `index={self._logged.index(newest)}`."
         ]
 
-    def _parse(self, logged: _Logged) -> _Graph:
+    def _event(self, logged: _Logged) -> protos.Event:
         with reading(self.label), self._open() as file:
             record = next(read_records(file, logged.offset), (0, b""))[1] or b""
         if logged.position >= len(self._graphs(record, logged.offset)):
             raise GraphError(f"{self.label} has changed since it was opened. Load it again.")
-        event = protos.Event.FromString(record)
+        return protos.Event.FromString(record)
+
+    def _parse(self, logged: _Logged) -> _Graph:
+        event = self._event(logged)
         if event.HasField("summary"):
             return _traced_graphs(event)[logged.position][1]
         if event.HasField("graph_def"):
@@ -141,6 +152,11 @@ def _gist(graph: protos.GraphDef) -> str:
     ops = Counter(node.op for node in graph.node if node.op not in _IN_EVERY_TRACE)
     named = ", ".join(op for op, _ in ops.most_common(_MOST_OPS_NAMED))
     return f"{len(graph.node):,} node{'s' * (len(graph.node) != 1)}" + (named and f" with {named}")
+
+
+def _keras_configs(event: protos.Event) -> list[bytes]:
+    values = (value for value in event.summary.value if value.metadata.plugin_data.plugin_name == _KERAS_PLUGIN)
+    return [text for value in values for text in value.tensor.string_val]
 
 
 def _traced_graphs(event: protos.Event) -> list[tuple[str, protos.GraphDef]]:

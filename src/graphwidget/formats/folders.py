@@ -31,7 +31,8 @@ _SAVED_MODEL_NAMES = (
 )
 _GRAPH_NAME = re.compile(r"^[^.].*\.(pb|pbtxt|graphdef|mag)(\.gz)?$", re.IGNORECASE)
 _NEVER_GRAPHS = re.compile(r"^(fingerprint|keras_metadata|tfhub_module|projector_config)\.|label_?map")
-_OTHER_MODEL_NAME = re.compile(r"\.(onnx|tflite|h5|hdf5|keras|pt|pth|zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
+_OTHER_MODEL_NAME = re.compile(r"\.(onnx|pt|pth|zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
+_FAMILY_NAME = re.compile(r"^[^.].*\.(keras|h5|hdf5|tflite)$|model.*\.(json|ya?ml)$", re.IGNORECASE)
 _SKIPPED_FOLDERS = ("assets", "node_modules", "site-packages", "__pycache__", "__MACOSX")
 
 
@@ -107,12 +108,19 @@ def _folder_choices(root: Path, progress: Progress) -> list[Choice]:
         found = _choices_inside(folder, progress, faults)
         place = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
         choices += [replace(choice, label=place + choice.label, tags=None) for choice in found]
-    if choices:
+    if choices := choices or _family_choices(root):
         return choices
     for name in filter(_OTHER_MODEL_NAME.search, file_names(root)):
         return file_choices(root / name, progress)  # which says what it is
     advice = faults[0] if faults else "Open a folder with a saved_model.pb, a checkpoint, a graph file or event files."
     raise GraphError(f"The folder {root} holds no graph. {advice}")
+
+
+def _family_choices(folder: Path) -> list[Choice]:
+    """A config comes before the weights that it finds for itself."""
+    names = [name for name in file_names(folder) if _FAMILY_NAME.search(name)]
+    names.sort(key=lambda name: ("weights" in name, not name.lower().endswith((".keras", ".json", ".yaml", ".yml"))))
+    return [_file_choice(folder / name) for name in names]
 
 
 def _choices_inside(folder: Path, progress: Progress, faults: list[str]) -> list[Choice]:

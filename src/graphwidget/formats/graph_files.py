@@ -9,6 +9,7 @@ from graphwidget.errors import GraphError
 from graphwidget.formats.binary import parse_binary_graph
 from graphwidget.formats.disk import GZIP_MAGIC, HEAD_BYTES, check_size, gunzip, map_whole, read_head, read_whole
 from graphwidget.formats.events import HOW_TO_LOG, EventFile
+from graphwidget.formats.family import family_choices
 from graphwidget.formats.magenta import is_bundle, read_bundle
 from graphwidget.formats.records import is_record_file
 from graphwidget.formats.refusals import refuse_other_formats
@@ -30,6 +31,8 @@ def file_choices(path: Path, progress: Progress) -> list[Choice]:
     head = read_head(path)
     if is_record_file(head):
         return _event_choices(EventFile(path, path.name, path), progress)
+    if choices := family_choices(head, path, path.name, path):
+        return choices
     if not head.startswith(GZIP_MAGIC):
         refuse_other_formats(head, path.name, path)
     progress(f"Reading {path.name}", None)
@@ -56,6 +59,8 @@ def bytes_choices(data: bytes, label: str, path: Path | None, progress: Progress
     if is_record_file(data):
         return _event_choices(EventFile(data, label, path), progress)
     head = data[:HEAD_BYTES]
+    if choices := family_choices(head, data, label, path):
+        return choices
     refuse_other_formats(head, label, data)
     check_size(len(data), label)
     progress(f"Parsing {label}", None)

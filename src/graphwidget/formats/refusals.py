@@ -8,7 +8,6 @@ from pathlib import Path
 from graphwidget.errors import GraphError
 
 _UNPACK = "Unpack it, and open the folder or the graph file inside."
-_FROM_KERAS = "Load it with `keras.models.load_model` and pass the model itself, or open what `model.export` writes."
 
 # Patterns for a file's first bytes, and what to say after its name.
 _SIGNATURES = [
@@ -22,7 +21,6 @@ _SIGNATURES = [
         rb"(?s).{4}TFL3",
         "is a TFLite model, not a TensorFlow graph. Open the model that it was converted from, or view it in Netron.",
     ),
-    (rb"\x89HDF\r\n", f"is an HDF5 file, such as a Keras .h5 model, and stores no TensorFlow graph. {_FROM_KERAS}"),
     (rb"\xff\xfe\0\0|\0\0\xfe\xff", "is UTF-32 text. Save it as UTF-8."),
     (rb"\xff\xfe|\xfe\xff|([\t-~]\0){8}|(\0[\t-~]){8}", "is UTF-16 text. Save it as UTF-8."),
     (rb"(?s).{257}ustar(\x0000|  \0)", f"is a tar archive. {_UNPACK}"),
@@ -31,8 +29,8 @@ _SIGNATURES = [
     (rb"\x93NUMPY", "is a NumPy array, not a TensorFlow graph. Read it with `numpy.load`."),
     (rb"\x80[\x02-\x05]", "is a Python pickle, such as a PyTorch model, not a TensorFlow graph. It was not run."),
     (
-        rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"',
-        "is JSON, such as a TensorFlow.js model or a Keras config. Open the model that it was made from.",
+        rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"',
+        "is a JSON list, such as a manifest of weights. Open the model's own JSON file.",
     ),
 ]
 
@@ -40,7 +38,6 @@ _RIEGELI_START = b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f"  # the container of a chunk
 
 # A member that gives a zip file away, and what to say.
 _ZIP_MEMBERS = {
-    "model.weights.h5": f"is a Keras .keras model, which stores no TensorFlow graph. {_FROM_KERAS}",
     "data.pkl": "is a PyTorch model. Log it with `SummaryWriter.add_graph`, and open the event file.",
 }
 
@@ -55,20 +52,18 @@ def refuse_other_formats(head: bytes, label: str, whole: Path | bytes) -> None:
             "here. Export it with `experimental_image_format=False`, or pass what `tf.saved_model.load` returns."
         )
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        raise GraphError(f"{label} {_describe_zip(whole, label)}")
+        raise GraphError(f"{label} {_describe_zip(whole)}")
     for pattern, description in _SIGNATURES:
         if re.match(pattern, head):
             raise GraphError(f"{label} {description}")
 
 
-def _describe_zip(whole: Path | bytes, label: str) -> str:
+def _describe_zip(whole: Path | bytes) -> str:
     try:
         with zipfile.ZipFile(whole if isinstance(whole, Path) else io.BytesIO(whole)) as archive:
             members = {name.rpartition("/")[2] for name in archive.namelist()}
     except (zipfile.BadZipFile, ValueError, NotImplementedError, OSError):
         members = set()
-    if label.endswith(".keras"):
-        members.add("model.weights.h5")
     return next((text for member, text in _ZIP_MEMBERS.items() if member in members), f"is a zip archive. {_UNPACK}")
 
 
@@ -82,5 +77,6 @@ def onnx_refusal(label: str) -> GraphError:
 def not_a_graph(label: str) -> GraphError:
     return GraphError(
         f"{label} is not a TensorFlow graph, or its start is damaged. "
-        "Open a GraphDef (.pb, .pbtxt), a MetaGraph (.meta), a SavedModel, a checkpoint or an event file."
+        "Open a GraphDef (.pb, .pbtxt), a MetaGraph (.meta), a SavedModel, a checkpoint, an event file, "
+        "or a Keras, TFLite or TF.js model."
     )

@@ -1,7 +1,17 @@
 """Layers that a file names itself, as a Keras file does."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+OPAQUE_ATTR = "why_opaque"
+"""Of the node that stands for a layer whose computation the file does not hold."""
+
+
+@dataclass(frozen=True)
+class LayerConfig:
+    class_name: str
+    stored: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

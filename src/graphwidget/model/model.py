@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from graphwidget.errors import unknown_name
 from graphwidget.model.body import Body
 from graphwidget.model.collections import decode_collection
-from graphwidget.model.declared_layers import DeclaredLayer
+from graphwidget.model.declared_layers import DeclaredLayer, LayerConfig
 from graphwidget.model.op_defs import OpDefs
 from graphwidget.model.provenance import Provenance
 from graphwidget.model.tensors import Shape
@@ -52,6 +52,8 @@ class Model:
     pinned_shapes: Mapping[str, Shape] = field(default_factory=dict)
     """Shapes that the user fixed, by tensor name with its port."""
     declared_layers: Sequence[DeclaredLayer] = ()
+    layer_configs: Mapping[str, LayerConfig] = field(default_factory=dict)
+    """Of a Keras model's layers, by scope."""
     """In the file's order. If there are none, layers are found by structure."""
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 

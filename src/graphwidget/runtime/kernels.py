@@ -1,7 +1,7 @@
 """Chooses what carries out each task: the interpreter itself, a registered kernel, or the user's function."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from graphwidget.model import kinds
 from graphwidget.model.attrs import FunctionRef
 from graphwidget.model.conversion import natural_array
+from graphwidget.model.declared_layers import OPAQUE_ATTR
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import shape_text
 from graphwidget.ops.binding import Binding, bind, fit, kernel_keywords
@@ -52,6 +53,18 @@ def _interpreted(task: Task) -> Binding:
     return Binding(switch, None, (False, False)) if task.op in kinds.SWITCH else Binding(forward)
 
 
+def custom_key(task: Task, custom: Collection[str]) -> str | None:
+    """An opaque Keras layer also goes by its own name, since two Lambdas are one op and differ in what they do."""
+    body = task.instance.body
+    if (
+        custom
+        and (layer := body.names[task.node].rpartition("/")[0]) in custom
+        and OPAQUE_ATTR in body.node_def(task.node).attr
+    ):
+        return layer
+    return task.op if task.op in custom else None
+
+
 def is_pure(task: Task, facts: Facts, custom: CustomOps) -> bool:
     """Whether the outputs depend on nothing but the inputs, and running it changes nothing."""
     entry = all_ops().get(task.op)
@@ -66,8 +79,8 @@ def choose_kernel(task: Task, facts: Facts, custom: CustomOps, context: Context)
         return Binding(lambda *results: results, None, (True,))
     if task.op in INTERPRETED_OPS:
         return _interpreted(task)
-    if task.op in custom:
-        return _bind_custom(custom[task.op], task, facts)
+    if (key := custom_key(task, custom)) is not None:
+        return _bind_custom(custom[key], task, facts)
     if facts.op_def is not None and facts.op_def.source == "function":
         function = FunctionRef(task.op, {})
         return Binding(lambda *arguments: context.call(function, arguments), None, (True,))

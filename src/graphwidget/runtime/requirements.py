@@ -12,6 +12,7 @@ from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import shape_text
 from graphwidget.runtime.allowlist import supported_ops
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
+from graphwidget.runtime.kernels import custom_key
 from graphwidget.runtime.pruning import INLINED_CALL, GraphElement, Pruned, Task, prune_function
 
 _MOST_FETCHES_NAMED = 3
@@ -82,7 +83,7 @@ def requirements(
     unsupported: dict[str, list[str]] = {}
     saves = []
     for task in sorted([*pruned.tasks, *called], key=lambda task: (task.instance.prefix, task.node)):
-        if task.op in custom or task.op == INLINED_CALL or _is_function(model, task.op):
+        if custom_key(task, custom) is not None or task.op == INLINED_CALL or _is_function(model, task.op):
             continue
         if task.op not in allowed:
             unsupported.setdefault(task.instance.body.ops[task.node], []).append(task.path)

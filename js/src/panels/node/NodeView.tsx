@@ -10,6 +10,7 @@ import { Callout } from "../parts/Status";
 import { StoredValue } from "../parts/StoredValue";
 import { Attrs } from "./Attrs";
 import { AsideButton, TraceButton } from "./actions";
+import { LayerConfig } from "./LayerConfig";
 import { Inputs, Outputs } from "./Ports";
 import { NodeText, OpText } from "./RawText";
 
@@ -68,6 +69,7 @@ export function NodeView({ node, more, onMore }: Props) {
           <StoredValue source="node" name={path} />
         </Section>
       )}
+      <LayerConfig layer={node.layer} />
       <Inputs {...ports} />
       <Outputs {...ports} />
       {node.attrs.length > 0 && (

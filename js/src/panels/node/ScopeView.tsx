@@ -11,6 +11,7 @@ import { Section } from "../parts/Section";
 import { Answer } from "../parts/Status";
 
 import { AsideButton } from "./actions";
+import { LayerConfig } from "./LayerConfig";
 
 const FIRST_NEIGHBOURS = 8;
 
@@ -36,6 +37,7 @@ export function ScopeView({ path }: { path: string }) {
       {(scope) => (
         <>
           <Head path={path} scope={scope} />
+          <LayerConfig layer={scope.layer} />
           <Neighbours title="Takes from" list={scope.sources} />
           <Neighbours title="Gives to" list={scope.targets} />
           <Section title="Ops" id="scope ops" note={counted(scope.ops.length, "kind")}>
@@ -50,6 +52,11 @@ export function ScopeView({ path }: { path: string }) {
   );
 }
 
+function kindOf(scope: ScopeDetails): string {
+  if (scope.layer) return `Keras ${scope.layer.class_name}`;
+  return scope.function ? "function" : scope.kind === "scope" ? "name scope" : scope.kind;
+}
+
 function Head({ path, scope }: { path: string; scope: ScopeDetails }) {
   const { picture, traits } = useStore();
   const isEntered = traits.entered.value === path;
@@ -62,7 +69,7 @@ function Head({ path, scope }: { path: string; scope: ScopeDetails }) {
         <CopyButton text={path} label="Copy scope path" />
       </div>
       <div class="gw-pills">
-        <b class="gw-pill">{scope.function ? "function" : scope.kind === "scope" ? "name scope" : scope.kind}</b>
+        <b class="gw-pill">{kindOf(scope)}</b>
         <span class="gw-muted">{counted(scope.node_count, "node")} in this view</span>
       </div>
       {scope.function && <p class="gw-code">{scope.function}</p>}

@@ -39,6 +39,7 @@ class Network:
     def _walk_to_outputs(self, walk: Steps) -> list[Step]:
         model, main = self._model, BodyInstance(self._model.body)
         declared = [find_node(model, layer.output) for layer in model.declared_layers]
+        declared += [find_node(model, name) for layer in model.declared_layers for name in layer.nodes if layer.scope]
         named = [(main, *tensor) for signature in find_signatures(model)[:1] for tensor in signature.outputs]
         if certain := declared or named:
             self.outputs.update(walk.add((instance, node, port or 0)) for instance, node, port in certain)

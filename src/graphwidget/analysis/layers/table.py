@@ -1,6 +1,7 @@
 """A model's layers, with their shapes and costs."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphwidget.analysis.costs import node_multiply_adds
@@ -12,9 +13,12 @@ from graphwidget.analysis.layers.steps import Step, TensorAt
 from graphwidget.analysis.layers.structure import find_cores
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.model import kinds
+from graphwidget.model.collections import decode_collection
 from graphwidget.model.model import Model
 from graphwidget.model.paths import find_node
 from graphwidget.model.tensors import Shape
+from graphwidget.model.variables import Variable
+from graphwidget.schema import protos
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,9 @@ def _find_layers(model: Model) -> LayerTable:
     layers, looping, stored = [], False, dict[Weight, int]()
     counted: set[Step] = set()
     for name, kind, (instance, node, port), steps in (_declared if model.declared_layers else _found)(model, network):
-        weights = network.weights(steps)
+        weights = (
+            _as_keras_counts(model, name, network.weights(steps)) if model.layer_configs else network.weights(steps)
+        )
         stored |= weights
         # Not every product takes data: that of a cell's first, empty state does not.
         own = [*steps, *(step for step in fixed_ancestors(*steps) if step not in counted)]
@@ -77,6 +83,23 @@ def _find_layers(model: Model) -> LayerTable:
         sum(layer.multiply_adds or 0 for layer in layers),
         [note for note, applies in notes.items() if applies],
     )
+
+
+def _as_keras_counts(model: Model, scope: str, read: Mapping[Weight, int]) -> dict[Weight, int]:
+    """The saved variables that a layer reads or holds, and no constants."""
+    return {
+        (model.body, variable.node): math.prod(size or 0 for size in variable.shape or ())
+        for variable in model.derive(_saved_variables)
+        if (model.body, variable.node) in read or variable.name.startswith(f"{scope}/")
+    }
+
+
+def _saved_variables(model: Model) -> list[Variable]:
+    states = decode_collection(
+        "local_variables", model.meta.collection_def.get("local_variables", protos.CollectionDef())
+    )
+    unsaved = {each.variable_name.removesuffix(":0") for each in states}
+    return [variable for variable in model.variables.values() if variable.name not in unsaved]
 
 
 def _declared(model: Model, network: Network) -> Iterable[_Found]:

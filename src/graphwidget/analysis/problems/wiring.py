@@ -9,6 +9,7 @@ from graphwidget.analysis.problems.problem import Finding
 from graphwidget.errors import needs_package
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
+from graphwidget.model.declared_layers import OPAQUE_ATTR
 from graphwidget.model.edges import Indices, Mask
 from graphwidget.model.model import Model
 from graphwidget.schema.catalogue import catalogue
@@ -91,7 +92,11 @@ class Wiring:
                         "dangling input",
                         f'"{name}" takes an input from "{body.names[source]}", which does not exist.',
                     )
-        if self.unknown[node]:
+        if self.unknown[node] and OPAQUE_ATTR in (attrs := body.node_def(node).attr):
+            layer, reason = name.rpartition("/")[0], attrs[OPAQUE_ATTR].s.decode(errors="replace")
+            advice = f'To run it, feed its output, or give a function: graph.session(ops={{"{layer}": function}}).'
+            yield "unknown op", f'The layer "{layer}" is opaque, since {reason}. {advice}'
+        elif self.unknown[node]:
             op = body.ops[node]
             yield "unknown op", f'"{name}" has the unknown op "{op}".{self._near(op)}' if op else f'"{name}" has no op.'
         if self.cycles[node] >= 0:

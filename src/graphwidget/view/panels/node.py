@@ -16,6 +16,7 @@ from graphwidget.model.weights import NoWeights
 from graphwidget.ops.registry import Family, all_ops
 from graphwidget.schema.catalogue import TENSORFLOW_VERSION
 from graphwidget.view.panels.attributes import AttrRow, attr_rows
+from graphwidget.view.panels.layer_config import LayerDetails, layer_of_node
 from graphwidget.view.panels.links import NodeLinks, list_limit, node_links
 from graphwidget.view.protocol import request
 from graphwidget.view.view import View
@@ -81,6 +82,8 @@ class NodeDetails(TypedDict):
     attrs: list[AttrRow]
     callees: list[CalleeRow]
     value: Literal["constant", "variable"] | None
+    layer: LayerDetails | None
+    """Of the Keras layer that it alone stands for."""
 
 
 @request("node")
@@ -113,6 +116,7 @@ def node_details(view: View, query: NodeQuery) -> NodeDetails:
         "control_consumers": node_links(instance, consumers[CONTROL], limit),
         "attrs": attr_rows(instance, node, limit),
         "callees": _callees(model, instance, node),
+        "layer": layer_of_node(model, instance, node),
         "value": None if value == "variable" and isinstance(model.weights, NoWeights) else value,
     }
 

@@ -8,6 +8,7 @@ import numpy as np
 from graphwidget.errors import GraphError
 from graphwidget.model.edges import Indices
 from graphwidget.view.panels.costs import CostTotals, cost_totals
+from graphwidget.view.panels.layer_config import LayerDetails, layer_details
 from graphwidget.view.panels.overview import OpCount
 from graphwidget.view.picture.interior import BoxInterior, CallInterior
 from graphwidget.view.picture.messages import ItemKind, ScopeQuery
@@ -40,6 +41,7 @@ class ScopeDetails(TypedDict):
     targets: NeighbourList
     aside: list[str]
     """The paths that set it aside."""
+    layer: LayerDetails | None
 
 
 def _open(view: View, query: ScopeQuery) -> tuple[BoxInterior, BoxInterior, int]:
@@ -81,6 +83,7 @@ def scope_details(view: View, query: ScopeQuery) -> ScopeDetails:
         "sources": _neighbours(outer, position, contents.entering.wires.source),
         "targets": _neighbours(outer, position, contents.leaving.wires.target),
         "aside": _aside_paths(outer, position),
+        "layer": layer_details(view.model, query["path"]),
     }
 
 

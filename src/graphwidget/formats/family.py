@@ -1,0 +1,38 @@
+"""Tells the rest of the TensorFlow family by content. Each reader is imported only when a file needs it."""
+
+import re
+from pathlib import Path
+
+from graphwidget.errors import GraphError
+from graphwidget.formats.disk import read_whole
+from graphwidget.formats.sources import Choice, SourceGraph
+
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*("\s*)?\{\s*\\?"')
+_YAML = re.compile(rb"(?m)^class_name: *(Sequential|Model|Functional)\s*$")
+
+
+def logged_keras_graph(text: bytes, label: str, path: Path | None) -> SourceGraph:
+    from graphwidget.formats.keras import containers
+
+    if (config := containers.config_in(containers.parse_json(text, label))) is None:
+        raise GraphError(f"{label} logs a Keras model, but not its config.")
+    return containers.config_graph(config, label, "Event file", path, None)
+
+
+def family_choices(head: bytes, source: Path | bytes, label: str, path: Path | None) -> list[Choice] | None:
+    """None if it is none of those formats. `head` is the start of `source`."""
+    is_json = _JSON.match(head)
+    if not (head.startswith((b"\x89HDF\r\n", b"PK\x03\x04")) or is_json or _YAML.search(head)):
+        return None
+    from graphwidget.formats.keras import containers
+
+    if head.startswith(b"\x89HDF"):
+        return [Choice.of(containers.hdf5_graph(source, label, path))]
+    if head.startswith(b"PK"):
+        is_keras = label.endswith(".keras") or containers.is_keras_archive(source, head[:100])
+        return [Choice.of(containers.archive_graph(source, label, path))] if is_keras else None
+    text = read_whole(source) if isinstance(source, Path) else source
+    parsed = containers.parse_json(text, label) if is_json else containers.parse_yaml(text, label)
+    if config := containers.config_in(parsed):
+        return [Choice.of(containers.config_graph(config, label, "Keras config", path, None))]
+    raise GraphError(f"{label} is JSON, but neither a Keras config nor a TensorFlow.js model.")

@@ -1,0 +1,387 @@
+"""Walks a model's config, and has each layer write its ops under its own name."""
+
+import inspect
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphwidget.build import Output
+from graphwidget.build.tracing import Tensor, Tracer, UnknownRank
+from graphwidget.errors import GraphError
+from graphwidget.formats.keras.config import Layer, Reference, leaves, mapped, read_model
+from graphwidget.formats.keras.layers import find_entry
+from graphwidget.formats.keras.use import Place, Unsupported, Use
+from graphwidget.model.declared_layers import OPAQUE_ATTR
+from graphwidget.model.dtypes import dtype_number
+from graphwidget.model.op_defs import catalogue_op_def
+from graphwidget.model.tensors import encode_shape
+from graphwidget.ops.shapes import Known
+from graphwidget.schema import protos
+
+MAX_CALLS = 100_000
+"""A shared model inside a shared model doubles the work at each level."""
+_MALFORMED = (GraphError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+
+
+@dataclass(eq=False)
+class Weight:
+    """A variable, until the file's array for it is found."""
+
+    node_def: protos.NodeDef
+    role: str
+    shape: tuple[int | None, ...]
+    dtype: str
+    place: Place
+    position: int
+    """Among its layer's own."""
+    trainable: bool
+    """By its nature, whether or not its layer is frozen."""
+    twin: object
+
+
+@dataclass(frozen=True)
+class Opaque:
+    node_def: protos.NodeDef
+    place: Place
+
+
+@dataclass(frozen=True)
+class Written:
+    """One call of a layer or of a model inside the model."""
+
+    layer: Layer
+    scope: str
+    kind: str
+    outputs: list[Tensor]
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def node_name(name: str) -> str:
+    return re.sub(r"^(?![A-Za-z0-9.])", "layer", re.sub(r"[^A-Za-z0-9_./-]|/+$|(?<=/)/", "_", name))
+
+
+class Lowering:
+    def __init__(
+        self, generation: int, is_theano: bool, predates_half_pixels: bool, read_asset: Callable[[str], bytes | None]
+    ) -> None:
+        self.graph_def = protos.GraphDef(versions={"producer": 1087})
+        self.tracer = Tracer(self.graph_def)
+        self.generation, self.is_theano = generation, is_theano
+        self.predates_half_pixels = predates_half_pixels
+        self.masks: dict[Tensor, Tensor] = {}
+        self.weights: list[Weight] = []
+        self.states: list[Tensor] = []
+        self.opaque: list[Opaque] = []
+        self.written: list[Written] = []
+        self.inputs: dict[str, Tensor] = {}
+        self.policies: set[str] = set()
+        self._read_asset = read_asset
+        self._variables: dict[str, Tensor] = {}
+        self._call_count = 0
+        self._calls_in_scope: Counter[str] = Counter()
+
+    def lower(self, model: Layer) -> dict[str, Tensor]:
+        """Returns the outputs by name."""
+        try:
+            result = self._model(model, Place(), None)
+        except _TooLarge:
+            raise ValueError(f"it calls layers more than {MAX_CALLS:,} times") from None
+        tensors = list(leaves(result))
+        if isinstance(result, dict) and len(result) == len(tensors):
+            return {key: result[key] for key in sorted(result)}
+        last = (model.layers or [model])[-1].name
+        names = [last] if model.outputs is None else [each.layer for each in leaves(model.outputs)]
+        names += names[-1:] * (len(tensors) - len(names))
+        keys = [f"{name}_{names[:at].count(name)}" if name in names[:at] else name for at, name in enumerate(names)]
+        return dict(zip(keys, tensors, strict=True))
+
+    def _model(self, model: Layer, place: Place, given: Any, mask: Any = None) -> Any:
+        """With nothing given, it is the outermost, and gets placeholders."""
+        layers, places = model.layers or [], self._places(model, place)
+        for tensor, own in zip(leaves(given), leaves(mask), strict=False):
+            if isinstance(own, Tensor):
+                self.masks[tensor] = own
+        if model.outputs is not None:
+            return self._wired(model, places, given)
+        if not layers:
+            raise ValueError("a Sequential model has no layers")
+        value = self._placeholder(_first_input(model)) if given is None else given
+        for layer in layers:
+            if layer.kind != "InputLayer":
+                value = self._call(layer, places[layer.name], [value], {}, {})
+        return value
+
+    def _places(self, model: Layer, outer: Place) -> dict[str, Place]:
+        seen, places = Counter[str](), dict[str, Place]()
+        for position, layer in enumerate(model.layers or ()):
+            key = "" if layer.is_operation else layer.kind
+            if layer.name not in places:
+                places[layer.name] = Place(
+                    outer.scope + "/" * bool(outer.scope) + node_name(layer.name),
+                    (*outer.order, position),
+                    (*outer.names, layer.name),
+                    outer.markers,
+                    f"{outer.archive}layers/{key}{f'_{seen[key]}' * bool(seen[key])}/",
+                    outer.is_frozen or layer.config.get("trainable") is False,
+                )
+                seen[key] += 1
+        return places
+
+    def _wired(self, model: Layer, places: Mapping[str, Place], given: Any) -> Any:
+        by_name = {layer.name: layer for layer in model.layers or ()}
+        values: dict[tuple[str, int], list[Any]] = {}
+        entrances = list(leaves(model.inputs))
+        if isinstance(model.inputs, dict) and given is None:
+            tensors = [self._placeholder(by_name[each.layer], key) for key, each in sorted(model.inputs.items())]
+        else:
+            tensors = (
+                [self._placeholder(by_name[each.layer]) for each in entrances] if given is None else list(leaves(given))
+            )
+        for entrance, tensor in zip(entrances, tensors, strict=True):
+            values[entrance.layer, 0] = [tensor]
+        wiring = _Wiring(model, self.generation)
+        waiting = [(layer, at) for layer in by_name.values() for at in range(len(layer.calls))]
+        while waiting:
+            later = []
+            for layer, at in waiting:
+                call = layer.calls[at]
+                needed = [wiring.key(each) for each in leaves([call.args, call.kwargs]) if isinstance(each, Reference)]
+                if not all(key in values for key in needed):
+                    later.append((layer, at))
+                    continue
+                args, kwargs = mapped([call.args, call.kwargs], lambda each: wiring.value(each, values))
+                result = self._call(layer, places[layer.name], args, kwargs, wiring.hints[layer.name, at])
+                values[layer.name, at] = list(leaves(result))
+            if len(later) == len(waiting):
+                raise ValueError(f'the layer "{later[0][0].name}" takes a tensor that no layer gives')
+            waiting = later
+        result = mapped(wiring.outputs, lambda each: wiring.value(each, values))
+        return result[0] if isinstance(result, list) and len(result) == 1 else result
+
+    def _placeholder(self, layer: Layer, key: str | None = None) -> Tensor:
+        shape = layer.config.get("batch_shape", layer.config.get("batch_input_shape"))
+        dtype = _policy(layer) or "float32"
+        tensor = self.tracer.op("Placeholder", name=node_name(layer.name), dtype=dtype, shape=shape and tuple(shape))
+        self.inputs[key or layer.name] = tensor = tensor.shaped(shape)
+        self.written.append(Written(layer, tensor.node, "input", [tensor]))
+        return tensor
+
+    def _call(
+        self, layer: Layer, place: Place, args: list[Any], kwargs: dict[str, Any], hints: Mapping[int, Reference]
+    ) -> Any:
+        self._call_count += 1
+        if self._call_count > MAX_CALLS:
+            raise _TooLarge
+        with self._scope(node_name(layer.name)) as scope:
+            use, kind = self._use(layer, place), "model"
+            if layer.layers is not None:
+                result = self.apply(use, args, kwargs)
+            else:
+                try:
+                    with self._all_or_nothing():
+                        result, kind = self.apply(use, args, kwargs), find_entry(layer).kind
+                except (Unsupported, UnknownRank, *_MALFORMED) as error:
+                    result, kind = self._opaque(use, [args, kwargs], hints, _reason(error)), "custom"
+        tensors = [each for each in leaves(result) if isinstance(each, Tensor)]
+        self.written.append(Written(layer, scope, kind, tensors))
+        return result
+
+    @contextmanager
+    def _scope(self, name: str) -> Iterator[str]:
+        outer, self._calls_in_scope = self._calls_in_scope, Counter()
+        outer[name] += 1
+        try:
+            with self.tracer.builder.scope(name + f"_call_{outer[name]}" * (outer[name] > 1)) as scope:
+                yield scope
+        finally:
+            self._calls_in_scope = outer
+
+    def _use(self, layer: Layer, place: Place, inherited: str = "float32") -> Use:
+        policy = _policy(layer) or inherited
+        self.policies.add(policy)
+        return Use(layer, place, self, "float64" if policy == "float64" else "float32")
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        lists: list[list[Any]] = [self.weights, self.states, self.opaque, self.written]
+        lengths, variables = list(map(len, lists)), len(self._variables)
+        try:
+            with self.tracer.all_or_nothing():
+                yield
+        except Exception:
+            for listed, length in zip(lists, lengths, strict=True):
+                del listed[length:]
+            while len(self._variables) > variables:
+                self._variables.popitem()
+            raise
+
+    def apply(self, use: Use, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        layer, kwargs = use.layer, {key: value for key, value in kwargs.items() if value is not None}
+        if layer.layers is not None:
+            return self._model(layer, use.place, args[0] if args else kwargs["inputs"], kwargs.get("mask"))
+        entry = find_entry(layer)
+        if "_from_" in (_policy(layer) or ""):
+            raise Unsupported("its weights are quantized")
+        if kwargs.pop("training", False) and layer.kind == "BatchNormalization" and not use.place.is_frozen:
+            raise Unsupported("it is called with training=True, and so uses the statistics of each batch")
+        signature = inspect.signature(entry.rule)
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+        if "mask" not in signature.parameters and not (takes_any and entry.kind == "operation"):
+            for tensor, mask in zip(leaves(args[:1]), leaves(kwargs.pop("mask", None)), strict=False):
+                use.masked(tensor, mask)
+        if not args and "inputs" in kwargs:
+            args = [kwargs.pop("inputs")]
+        try:
+            signature.bind(use, *args, **kwargs)
+        except TypeError as error:
+            raise Unsupported(f"its call is not covered ({error})") from None
+        result = entry.rule(use, *args, **kwargs)
+        use.check_all_read()
+        if entry.keeps_mask and isinstance(result, Tensor):
+            use.masked(result, use.mask_of(next(leaves(args), None)))
+        return result
+
+    def part(self, use: Use, stored: Any, attribute: str, marker: str) -> Use:
+        layer, place = read_model(stored, self.generation), use.place
+        inner = replace(
+            place,
+            scope=place.scope + "/" * bool(marker) + marker,
+            markers=(*place.markers, *[marker] * bool(marker)),
+            archive=f"{place.archive}{attribute}/",
+            is_frozen=place.is_frozen or layer.config.get("trainable") is False,
+        )
+        return self._use(layer, inner, use.dtype)
+
+    def weight(self, use: Use, role: str, shape: Sequence[int | None], trainable: bool, dtype: str) -> Tensor:
+        name = f"{use.place.scope}/{role}"
+        if name not in self._variables:
+            variable = self.add_variable(name, shape, dtype)
+            twin = use.layer.shared_id and (use.layer.shared_id, role)
+            self.weights.append(
+                Weight(self.graph_def.node[-2], role, tuple(shape), dtype, use.place, use.weight_count, trainable, twin)
+            )
+            self._variables[name] = variable
+        use.weight_count += 1
+        return self._variables[name]
+
+    def add_variable(self, name: str, shape: Sequence[int | None], dtype: str) -> Tensor:
+        """Under its own name, whichever call of its layer is being written. Returns its value."""
+        builder, nodes = self.tracer.builder, self.graph_def.node
+        holder = builder.define(
+            nodes.add(name=builder.names.take(name)), "VariableV2", attrs={"dtype": dtype, "shape": tuple(shape)}
+        )
+        read = builder.define(nodes.add(name=builder.names.take(f"{holder.name}/read")), "Identity", [holder[0]])
+        return Tensor(read.name, dtype, self.tracer, Known(tuple(shape)))
+
+    def state(self, use: Use, role: str, shape: Sequence[int]) -> Tensor:
+        """A variable that starts at zero and is not saved."""
+        variable = self.tracer.op("VariableV2", name=role, dtype=use.dtype, shape=tuple(shape)).shaped(shape)
+        self.states.append(variable)
+        return variable
+
+    def asset(self, use: Use, filename: str) -> bytes | None:
+        return self._read_asset(use.place.archive + filename)
+
+    def _opaque(self, use: Use, given: Any, hints: Mapping[int, Reference], reason: str) -> list[Tensor] | Tensor:
+        layer, builder = use.layer, self.tracer.builder
+        # It must not be mistaken for TensorFlow's op of the same name.
+        op = "Keras" * (catalogue_op_def(layer.kind) is not None) + (
+            re.sub(r"\W", "", layer.kind, flags=re.ASCII) or "Layer"
+        )
+        tensors = [each for each in leaves(given) if isinstance(each, Tensor)]
+        known = [hints.get(port) for port in range(max(hints, default=0) + 1)]
+        shapes = [each.shape if each else None for each in known]
+        if shapes == [None] and isinstance(declared := layer.config.get("output_shape"), list | tuple):
+            shapes = [(None, *declared)] if all(isinstance(size, int | None) for size in declared) else shapes
+        attrs = {
+            "config": protos.AttrValue(s=json.dumps(layer.stored, default=str).encode()),
+            OPAQUE_ATTR: protos.AttrValue(s=reason.encode(errors="replace")),
+            "_output_shapes": protos.AttrValue(list={"shape": list(map(encode_shape, shapes))}),
+        }
+        node_def = builder.copy(builder.unique_name(op), op, [each.name for each in tensors], attrs)
+        self.opaque.append(Opaque(node_def, use.place))
+        results = []
+        for port, (hint, shape) in enumerate(zip(known, shapes, strict=True)):
+            dtype = hint.dtype if hint and hint.dtype else use.dtype
+            # This gives the tensor a dtype, so that it can be fed and cut at.
+            output = builder.add("Identity", [Output(node_def.name + f":{port}" * bool(port), dtype)], name="output")
+            results.append(Tensor(output.name, dtype, self.tracer, Known(shape)))
+        return results if len(results) > 1 else results[0]
+
+
+class _Wiring:
+    """Says which call of a layer a reference means, and what the file tells of its outputs."""
+
+    def __init__(self, model: Layer, generation: int) -> None:
+        self._counts = {layer.name: len(layer.calls) for layer in model.layers or ()}
+        inner = [
+            each for layer in model.layers or () for call in layer.calls for each in leaves([call.args, call.kwargs])
+        ]
+        references = [each for each in [*leaves(model.outputs), *inner] if isinstance(each, Reference)]
+        self.outputs = model.outputs
+        # A model's own inputs and outputs can count as its first call.
+        self._from_one = {each.layer for each in references if each.call >= self._counts[each.layer] > 0}
+        if generation == 3:  # where they count only in the list of outputs
+            nested = {layer.name for layer in model.layers or () if layer.outputs is not None}
+            self.outputs = mapped(
+                model.outputs, lambda each: replace(each, call=max(0, each.call - (each.layer in nested)))
+            )
+            references, self._from_one = [each for each in inner if isinstance(each, Reference)], set()
+        self.hints: dict[tuple[str, int], dict[int, Reference]] = defaultdict(dict)
+        for each in [*leaves(self.outputs), *references]:
+            self.hints[self.key(each)][each.output] = each
+
+    def key(self, reference: Reference) -> tuple[str, int]:
+        count = self._counts[reference.layer]
+        return reference.layer, 0 if count <= 1 else reference.call - (reference.layer in self._from_one)
+
+    def value(self, each: Any, values: Mapping[tuple[str, int], list[Any]]) -> Any:
+        if not isinstance(each, Reference):
+            return each
+        name, call = self.key(each)
+        return values[name, call][each.output]
+
+
+def _first_input(model: Layer) -> Layer:
+    """A Sequential model gives the shape of its input in one of several places, or not at all."""
+    first = inner = (model.layers or [])[0]
+    if first.kind == "InputLayer":
+        return first
+    while inner.layers:
+        inner = inner.layers[0]
+    given = [
+        inner.config.get("batch_input_shape"),
+        inner.config.get("batch_shape"),
+        model.config.get("build_input_shape"),
+        model.built_for,
+        inner.built_for,
+    ]
+    shape = next((each for each in mapped(given, lambda each: each) if isinstance(each, list | tuple) and each), None)
+    dtype = _policy(inner) if inner.kind == "InputLayer" or "batch_input_shape" in inner.config else None
+    config = {"batch_shape": shape, "dtype": "float32" if dtype is None or "float" in dtype else dtype}
+    return Layer("InputLayer", f"{first.name}_input", config, config)
+
+
+def _policy(layer: Layer) -> str | None:
+    policy = layer.config.get("dtype")
+    name = policy.get("config", {}).get("name") if isinstance(policy, dict) else policy
+    if isinstance(policy, dict) and "mode" in policy.get("config", {}):
+        return f"{policy['config']['mode']}_from_{policy['config'].get('source_name')}"
+    if layer.kind == "InputLayer" and isinstance(name, str):
+        dtype_number(name)
+    return name if isinstance(name, str) else None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnknownRank):
+        return "the rank of its input is not known"
+    return (
+        str(error) if isinstance(error, Unsupported) else f"its config does not make sense ({str(error).rstrip('.')})"
+    )
