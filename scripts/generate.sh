@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 python scripts/generate_schema.py
 python scripts/export_catalogue.py
+python scripts/export_tflite_schema.py
 python scripts/generate_op_table.py
 python scripts/generate_keras_table.py
 python scripts/generate_protocol.py

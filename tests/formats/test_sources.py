@@ -177,7 +177,7 @@ def zipped(member):
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"\n<!DOCTYPE html>", "HTML"),
         (b"\x08\x07\x12\x07pytorch\x3a\x05\x0a\x03\x0a\x01x", "ONNX"),
-        (b"\x1c\0\0\0TFL3\0\0", "TFLite"),
+        (b"\x1c\0\0\0TFL3\0\0", "damaged TFLite"),
         (b"\x89HDF\r\n\x1a\n", "damaged HDF5"),
         (b'{"nodes": []}', "JSON, but neither"),
         (zipped("saved_model.pb"), "zip"),

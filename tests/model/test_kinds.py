@@ -13,12 +13,18 @@ from graphwidget.model import kinds
 from graphwidget.model.paths import first_call_sites
 from graphwidget.schema import protos
 from graphwidget.schema.catalogue import catalogue
+from graphwidget.schema.tflite import tflite_schema
 from graphwidget.view.picture.arguments import passed_value
 from tests.data import ROOT
 from tests.sketches import graph_of, names
 
 SOURCE = ROOT / "src/graphwidget"
-KINDS = {name: kind for name, kind in vars(kinds).items() if name.isupper()}
+KINDS = {
+    name: kind
+    for name, kind in vars(kinds).items()
+    if name.isupper() and not re.match("_|TFLITE|LITERT|XNNPACK|STORED_CONSTANT", name)
+}
+TFLITE_OPS = {*tflite_schema().enums["BuiltinOperator"], *kinds.TFLITE_TENSOR, *kinds.LITERT_CUSTOM}
 RETIRED_OPS = {"AutoReloadVariable"}  # TensorFlow's Python still takes it for a variable
 
 
@@ -67,7 +73,7 @@ def test_only_the_table_and_the_ops_list_op_names():
 def test_a_kind_holds_real_ops(name):
     kind = KINDS[name]
     assert any(op in kind for op in catalogue())
-    assert isinstance(kind, kinds.Pattern) or set(kind) - catalogue().keys() <= RETIRED_OPS
+    assert isinstance(kind, kinds.Pattern) or set(kind) - catalogue().keys() <= RETIRED_OPS | TFLITE_OPS
 
 
 def test_every_kind_is_asked_for():
@@ -110,7 +116,7 @@ def test_a_variable_takes_the_feeds_that_it_takes_in_tensorflow(op, dims):
                 np.testing.assert_array_equal(from_text(text).run("v:0", {"v:0": value}), expected)
 
 
-@pytest.fixture(params=sorted(kinds.CALL))
+@pytest.fixture(params=sorted(kinds.CALL - TFLITE_OPS))
 def called(request):
     """A function that negates x. The TPU's call has one more input, which picks a device."""
     return from_text(f"""
@@ -151,7 +157,7 @@ def test_inputs_and_runs_agree_on_where_a_pipeline_ends(op):
         graph.run("y:0")
 
 
-@pytest.mark.parametrize("op", sorted(kinds.CONSTANT))
+@pytest.mark.parametrize("op", sorted(kinds.CONSTANT - TFLITE_OPS))
 def test_the_weights_of_any_constant_are_counted_and_checked(op):
     graph = from_text(f"""node {{ name: "w" op: "{op}" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} attr {{
         key: "value" value {{ tensor {{ dtype: DT_FLOAT tensor_shape {{ dim {{ size: 3 }} }} float_val: [1, nan] }} }}

@@ -10,6 +10,7 @@ from pathlib import Path
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.ops.binding import kernel_keywords
 from graphwidget.ops.registry import all_ops
+from graphwidget.runtime.allowlist import litert_ops
 from scripts.generate_op_table import PAGE, page
 from tests.data import ROOT
 from tests.ops.oracle import Case
@@ -43,7 +44,7 @@ def tabled_cases():
 
 
 def test_every_name_is_one_of_tensorflows():
-    assert {name for name in all_ops() if catalogue_op_def(name) is None} <= OUTSIDE_THE_CATALOGUE
+    assert {name for name in all_ops() if catalogue_op_def(name) is None} <= OUTSIDE_THE_CATALOGUE | litert_ops()
 
 
 def test_every_op_is_explained_in_one_sentence():

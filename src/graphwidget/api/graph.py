@@ -177,13 +177,13 @@ class Graph:
     def session(
         self,
         *,
-        engine: str = "numpy",
+        engine: str | None = None,
         seed: int | None = None,
         target: str | None = None,
         save_dir: str | os.PathLike[str] | None = None,
         ops: Mapping[str, Callable[..., Any]] | None = None,
     ) -> Session:
-        """A new session, whose variables start from the checkpoint."""
+        """A new session, whose variables start from the checkpoint. The engine is "numpy", or for TFLite "litert"."""
         folder = None if save_dir is None else _path(save_dir, "save_dir")
         return Session(Runner(self._model, engine=engine, seed=seed, target=target, save_dir=folder, ops=ops))
 
@@ -231,6 +231,7 @@ class Graph:
                 f"`session` takes the result of graph.session(), not {type(session).__name__}. "
                 "For the values in one of TensorFlow's sessions, open it with gw.load(session)."
             )
+        self._model.refuse_tflite("cut or frozen. To run a part of it, feed the part's inputs and fetch its outputs")
         from graphwidget.rewrite import cut  # the command line must start quickly
 
         if isinstance(inputs, Mapping) and any(value is not None for value in inputs.values()):
@@ -254,6 +255,7 @@ class Graph:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Writes a .pb, .pbtxt or .meta file, atomically."""
+        self._model.refuse_tflite("saved in another format. Open the model that it was converted from")
         from graphwidget.rewrite.pins import declare_pins
 
         model = declare_pins(self._model) if self._model.pinned_shapes else self._model

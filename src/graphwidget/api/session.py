@@ -52,7 +52,7 @@ class Session:
         self._runner.reset()
 
     def close(self) -> None:
-        """Frees the state, and ends the TensorFlow engine's process."""
+        """Frees the state, and ends the engine's process if it has one."""
         self._runner.close()
 
     def __enter__(self) -> "Session":
@@ -63,7 +63,8 @@ class Session:
 
     def __repr__(self) -> str:
         runner = self._runner
-        return f"<Session of {runner.model.origin.label!r}, {'closed' if runner.closed else runner.engine}>"
+        state = "closed" if runner.closed else runner.engine + f" ({runner.kernels})" * bool(runner.kernels)
+        return f"<Session of {runner.model.origin.label!r}, {state}>"
 
 
 def _flatten(fetches: Any) -> list[str]:

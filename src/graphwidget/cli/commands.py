@@ -106,7 +106,7 @@ def info(as_json: bool, **source: Any) -> None:
 @click.option("--bgr", is_flag=True, help="Put the blue of pictures first.")
 @click.option("--invert", is_flag=True, help="Invert pictures.")
 @click.option("--seed", type=click.IntRange(min=0), help="Makes random ops repeatable.")
-@click.option("--engine", type=click.Choice(list(ENGINES)), default="numpy", show_default=True)
+@click.option("--engine", type=click.Choice(list(ENGINES)), help="By default numpy, or litert for a TFLite file.")
 @_as_json
 def run(
     source: str, checkpoint: str | None, no_checkpoint: bool, tags: str | None, index: int | None, **options: Any

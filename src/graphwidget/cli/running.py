@@ -37,7 +37,7 @@ class RunOptions:
     bgr: bool
     invert: bool
     seed: int | None
-    engine: str
+    engine: str | None
     as_json: bool
 
 

@@ -5,11 +5,19 @@ from importlib import import_module
 from typing import ClassVar, Protocol
 
 from graphwidget.errors import GraphError
+from graphwidget.model import kinds
+from graphwidget.model.model import Model
 from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.requirements import RunRequirements
 
 # By name, since a module is imported only when its engine is wanted.
-ENGINES = {"numpy": "numpy:NumPyEngine", "tensorflow": "tensorflow.engine:TensorFlowEngine"}
+ENGINES = {
+    "numpy": "numpy:NumPyEngine",
+    "tensorflow": "tensorflow.engine:TensorFlowEngine",
+    "litert": "litert.engine:LiteRTEngine",
+    "litert-optimized": "litert.engine:OptimizedEngine",
+    "litert-xnnpack": "litert.engine:XNNPACKEngine",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Abilities:
     """A Python function can stand for an op."""
     targets: bool = False
     """It can run on a cluster."""
+    tflite: bool = False
+    """It runs TFLite models, and no others."""
 
 
 class Engine(Protocol):
@@ -59,16 +69,32 @@ def engine_class(name: str) -> type[Engine]:
     return found
 
 
+def engine_for(model: Model, name: str | None) -> str:
+    """The model's usual engine, unless one is named."""
+    usual = "litert" if model.tflite else "numpy"
+    if model.tflite and any(op.name in kinds.XNNPACK_CUSTOM for op in model.meta.meta_info_def.stripped_op_list.op):
+        usual = "litert-xnnpack"
+    if name is not None and engine_class(name).abilities.tflite != bool(model.tflite):
+        reason = "is a TFLite model, which only LiteRT runs" if model.tflite else "is not a TFLite model"
+        raise GraphError(f'{model.origin.label} {reason}, so the engine "{name}" cannot run it. Choose "{usual}".')
+    return usual if name is None else name
+
+
 def require(name: str, ability: str, doing: str) -> None:
     """Refuses, and names an engine that would do, unless this one has the ability."""
     if not getattr(engine_class(name).abilities, ability):
+        if engine_class(name).abilities.tflite:
+            raise GraphError(f"A TFLite model runs only on LiteRT, which is not an engine that {doing}.")
         able = next(each for each in ENGINES if getattr(engine_class(each).abilities, ability))
         raise GraphError(f'Only {engine_class(able).label} {doing}. Pass engine="{able}".')
 
 
 def unsupported_advice(name: str, ops: list[str]) -> str:
     """The ways round ops that the named engine does not run."""
-    engines = {each: engine_class(each) for each in ENGINES}
+    if engine_class(name).abilities.tflite:
+        flex = " A Flex op is TensorFlow's own, so the model that was converted can run it." * ("Flex" in " ".join(ops))
+        return f"LiteRT has no such kernel. Feed the outputs of those nodes, or fetch what comes before them.{flex}"
+    engines = {each: engine_class(each) for each in ENGINES if not engine_class(each).abilities.tflite}
     custom = next(engines[each] for each in (name, *engines) if engines[each].abilities.custom_ops)
     session = f'graph.session(ops={{"{ops[0]}": function}})' + f" on {custom.label}" * (custom is not engines[name])
     advice = f"Feed the outputs of those nodes, or register a Python function for each op with {session}."

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphwidget import errors
-from graphwidget.engines.protocol import Abilities, engine_class, require, unsupported_advice
+from graphwidget.engines.protocol import Abilities, engine_class, engine_for, require, unsupported_advice
 from graphwidget.errors import GraphError, RunError, UninitializedWarning, unknown_name
 from graphwidget.model import kinds
 from graphwidget.model.body import split_port
@@ -56,12 +56,13 @@ class Runner:
         self,
         model: Model,
         *,
-        engine: str = "numpy",
+        engine: str | None = None,
         seed: int | None = None,
         target: str | None = None,
         save_dir: Path | None = None,
         ops: CustomOps | None = None,
     ) -> None:
+        engine = engine_for(model, engine)
         _check_options(engine, seed, target, ops or {})
         self.model = model
         self.engine = engine
@@ -96,6 +97,11 @@ class Runner:
     @property
     def abilities(self) -> Abilities:
         return self._engine.abilities
+
+    @property
+    def kernels(self) -> str:
+        """Which kernels run, where an engine has several sets whose results differ. Otherwise empty."""
+        return self._engine.label if self.abilities.tflite else ""
 
     @property
     def uninitialized(self) -> list[str]:

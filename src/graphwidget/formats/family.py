@@ -21,6 +21,10 @@ def logged_keras_graph(text: bytes, label: str, path: Path | None) -> SourceGrap
 
 def family_choices(head: bytes, source: Path | bytes, label: str, path: Path | None) -> list[Choice] | None:
     """None if it is none of those formats. `head` is the start of `source`."""
+    if head[4:8] == b"TFL3":
+        from graphwidget.formats.tflite import tflite_graph
+
+        return [Choice.of(tflite_graph(source, label, path))]
     is_json = _JSON.match(head)
     if not (head.startswith((b"\x89HDF\r\n", b"PK\x03\x04")) or is_json or _YAML.search(head)):
         return None

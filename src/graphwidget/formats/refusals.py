@@ -17,10 +17,6 @@ _SIGNATURES = [
         "is an HTML web page, not the model. Download the raw file, not the page that shows it.",
     ),
     (rb"(\xef\xbb\xbf)?\s*<\?xml", "is an XML document, not a TensorFlow graph. If it was downloaded, check the link."),
-    (
-        rb"(?s).{4}TFL3",
-        "is a TFLite model, not a TensorFlow graph. Open the model that it was converted from, or view it in Netron.",
-    ),
     (rb"\xff\xfe\0\0|\0\0\xfe\xff", "is UTF-32 text. Save it as UTF-8."),
     (rb"\xff\xfe|\xfe\xff|([\t-~]\0){8}|(\0[\t-~]){8}", "is UTF-16 text. Save it as UTF-8."),
     (rb"(?s).{257}ustar(\x0000|  \0)", f"is a tar archive. {_UNPACK}"),

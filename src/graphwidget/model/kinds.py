@@ -5,9 +5,36 @@ Ask by name: `op in kinds.VARIABLE`, or `body.has_op(kinds.CALL)`.
 
 import re
 
+# TFLite keeps its own ops. One that does the work of a TensorFlow op, its twin, is of the same kinds.
+_SPELLED_ALIKE = """
+    ABS ADD ADD_N ARG_MAX ARG_MIN ATAN2 BITCAST BITWISE_XOR BROADCAST_ARGS BROADCAST_TO BUCKETIZE CAST CEIL COMPLEX_ABS
+    COS CUMSUM DEPTH_TO_SPACE DEQUANTIZE DIV ELU EQUAL EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD GATHER GATHER_ND
+    GREATER GREATER_EQUAL IF IMAG LEAKY_RELU LESS LESS_EQUAL LOG LOG_SOFTMAX LOGICAL_AND LOGICAL_NOT LOGICAL_OR
+    MATRIX_DIAG MATRIX_SET_DIAG MAXIMUM MEAN MINIMUM MIRROR_PAD MUL MULTINOMIAL NEG NON_MAX_SUPPRESSION_V4
+    NON_MAX_SUPPRESSION_V5 NOT_EQUAL ONE_HOT PACK PAD POW RANDOM_STANDARD_NORMAL RANDOM_UNIFORM RANGE RANK REAL RELU
+    RELU6 RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_SEQUENCE REVERSE_V2 RIGHT_SHIFT ROUND RSQRT SCATTER_ND
+    SEGMENT_SUM SELECT SELECT_V2 SHAPE SIGN SIN SLICE SOFTMAX SPACE_TO_DEPTH SPARSE_TO_DENSE SPLIT SPLIT_V SQRT SQUARE
+    SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM TANH TILE TRANSPOSE UNIQUE UNPACK UNSORTED_SEGMENT_MAX
+    UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM WHERE WHILE ZEROS_LIKE
+"""
+_SPELLED_OTHERWISE = """
+    AVERAGE_POOL_2D:AvgPool BATCH_MATMUL:BatchMatMulV2 BATCH_TO_SPACE_ND:BatchToSpaceND CONCATENATION:ConcatV2
+    CONV_2D:Conv2D CONV_3D:Conv3D CONV_3D_TRANSPOSE:Conv3DBackpropInputV2 DENSIFY:Snapshot
+    DEPTHWISE_CONV_2D:DepthwiseConv2dNative FAKE_QUANT:FakeQuantWithMinMaxArgs FULLY_CONNECTED:MatMul GELU:Elu
+    HARD_SWISH:Elu L2_POOL_2D:AvgPool LOCAL_RESPONSE_NORMALIZATION:LRN LOGISTIC:Sigmoid MAX_POOL_2D:MaxPool PADV2:PadV2
+    PRELU:LeakyRelu QUANTIZE:Cast REDUCE_ALL:All REDUCE_ANY:Any REDUCE_MAX:Max REDUCE_MIN:Min REDUCE_PROD:Prod
+    RELU_0_TO_1:Relu6 RELU_N1_TO_1:Relu6 SPACE_TO_BATCH_ND:SpaceToBatchND STABLEHLO_CASE:Case
+    STABLEHLO_COMPOSITE:PartitionedCall STABLEHLO_WHILE:While TOPK_V2:TopKV2 TRANSPOSE_CONV:Conv2DBackpropInput
+    Convolution2DTransposeBias:Conv2DBackpropInput
+"""
+TFLITE_TWINS = {op: op.title().replace("_", "") for op in _SPELLED_ALIKE.split()} | dict(
+    pair.split(":") for pair in _SPELLED_OTHERWISE.split()
+)
+
 
 def _ops(names: str) -> frozenset[str]:
-    return frozenset(names.split())
+    listed = set(names.split())
+    return frozenset(listed | {op for op, twin in TFLITE_TWINS.items() if twin in listed})
 
 
 class Pattern:
@@ -17,7 +44,7 @@ class Pattern:
         self._search = re.compile(expression).search
 
     def __contains__(self, op: object) -> bool:
-        return self._search(str(op)) is not None
+        return self._search(TFLITE_TWINS.get(str(op), str(op))) is not None
 
 
 # Control flow and functions.
@@ -39,7 +66,9 @@ PASSED_INPUTS = {op: slice(int(op in BRANCH), -1 if op == "TPUPartitionedCall" e
 """The inputs that become the function's arguments. The others choose a branch or a device."""
 
 # Where values come from.
-CONSTANT = _ops("Const HostConst")
+STORED_CONSTANT = _ops("BUFFER")
+"""Its value is not in its node, but in the model's weights."""
+CONSTANT = STORED_CONSTANT | _ops("Const HostConst")
 REQUIRED_PLACEHOLDER = _ops("Placeholder PlaceholderV2")
 PLACEHOLDER = REQUIRED_PLACEHOLDER | {"PlaceholderWithDefault"}
 RANDOM = Pattern(r"^(Stateless)?(Random(Standard)?(Normal|Uniform)|TruncatedNormal)")
@@ -172,7 +201,7 @@ CONVOLUTION = Pattern(r"Conv(\dD)?(Backprop(Input)(V2)?)?$|^DepthwiseConv2dNativ
 PRODUCT = Pattern(r"MatMul|^Einsum$")
 LOOKUP = (
     GATHER
-    | _ops("ResourceGather ResourceGatherNd")
+    | _ops("ResourceGather ResourceGatherNd EMBEDDING_LOOKUP")
     | {f"SparseSegment{each}{count}" for each in ("Sum", "Mean", "SqrtN") for count in ("", "WithNumSegments")}
 )
 FUSED_RECURRENCE = Pattern(r"RNN(V\d)?$|LSTM|GRU")
@@ -256,6 +285,17 @@ CONTAINER_READER = {
     "TensorArrayGatherV3": (2, 1),
 }
 CONTAINER = frozenset({*CONTAINER_MAKER, *CONTAINER_WRITER, *CONTAINER_READER})
+
+# TFLite.
+TFLITE_TENSOR = STORED_CONSTANT | _ops("STATE")
+"""They stand for a tensor that no operator writes."""
+TFLITE_UNPACK = frozenset({"DEQUANTIZE", "DENSIFY"})
+XNNPACK_CUSTOM = _ops("Convolution2DTransposeBias MaxPoolingWithArgmax2D MaxUnpooling2D")
+"""MediaPipe's ops, which only LiteRT's XNNPACK kernels have."""
+LITERT_CUSTOM = XNNPACK_CUSTOM | _ops("""
+    TFLite_Detection_PostProcess CustomAudioSpectrogram CustomMfcc NumericVerify aeq.hadamard_rotation
+""")
+"""The custom ops that LiteRT has kernels for."""
 
 # These only compute on their inputs, and have no built-in kernel. They are named one by one because no flag of an OpDef
 # tells them from the ops that open files, use the network, call Python or end the process.

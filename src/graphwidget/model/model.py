@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graphwidget.errors import unknown_name
+from graphwidget.errors import GraphError, unknown_name
 from graphwidget.model.body import Body
 from graphwidget.model.collections import decode_collection
 from graphwidget.model.declared_layers import DeclaredLayer, LayerConfig
 from graphwidget.model.op_defs import OpDefs
 from graphwidget.model.provenance import Provenance
 from graphwidget.model.tensors import Shape
+from graphwidget.model.tflite import TFLiteFile
 from graphwidget.model.variables import Variable, find_variables
 from graphwidget.model.weights import NoWeights, Weights
 from graphwidget.schema import protos
@@ -55,6 +56,8 @@ class Model:
     layer_configs: Mapping[str, LayerConfig] = field(default_factory=dict)
     """Of a Keras model's layers, by scope."""
     """In the file's order. If there are none, layers are found by structure."""
+    tflite: TFLiteFile | None = None
+    """Set if the nodes are a TFLite file's, which only LiteRT runs."""
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -87,6 +90,11 @@ class Model:
         """Empty if there is no such key."""
         stored = self.meta.collection_def.get(key)
         return [] if stored is None else decode_collection(key, stored)
+
+    def refuse_tflite(self, what: str) -> None:
+        """For whatever needs TensorFlow's ops. `what` ends the sentence "It cannot be"."""
+        if self.tflite:
+            raise GraphError(f"{self.origin.label} is a TFLite model, with ops of its own. It cannot be {what}.")
 
     def derive(self, compute: "Callable[[Model], T]") -> T:
         """`compute(self)`, worked out once and kept for as long as the model lives."""

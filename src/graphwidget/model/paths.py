@@ -99,6 +99,7 @@ def _can_call(model: Model, op: str) -> bool:
 
 def split_path(model: Model, path: str) -> tuple[BodyInstance, str]:
     """The innermost instance that a path enters, and what is left of the path there."""
+    path = _by_file_name(model, path)
     instance, rest, searched = BodyInstance(model.body), path, 0
     function, slash, inner = path[1:].partition("/")
     if path.startswith(":") and slash and function in model.functions:
@@ -112,6 +113,13 @@ def split_path(model: Model, path: str) -> tuple[BodyInstance, str]:
     if ":" in (bare := split_port(rest)[0]) and not instance.prefix and bare not in instance.body.index:
         return _follow_inlined(model, rest) or (instance, rest)
     return instance, rest
+
+
+def _by_file_name(model: Model, path: str) -> str:
+    """A TFLite file's tensors also answer to the names that they have in it."""
+    if model.tflite is None or split_port(path)[0] in model.body.index:
+        return path
+    return model.tflite.aliases.get(path) or model.tflite.aliases.get(path.removesuffix(":0"), path)
 
 
 def _inlined_nodes(model: Model) -> dict[str, str]:

@@ -90,4 +90,6 @@ def all_ops() -> Mapping[str, Op]:
         package = importlib.import_module(f"graphwidget.ops.{family}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
+    for entry in list(importlib.import_module("graphwidget.ops.tflite").tflite_ops(_OPS)):
+        _OPS.setdefault(entry.name, entry)
     return _OPS

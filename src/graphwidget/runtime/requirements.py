@@ -116,7 +116,7 @@ def _called_functions(
 
 
 def _callees(model: Model, task: Task, custom: Collection[str]) -> Iterator[BodyInstance]:
-    takes_functions = _is_function(model, task.op) or _calls_functions(task.op)
+    takes_functions = _is_function(model, task.op) or _calls_functions(task.op) or model.tflite
     if takes_functions and task.op not in custom:
         for attr, name in task.instance.body.callees(task.node).items():
             if attr.startswith("_"):

@@ -9,6 +9,7 @@ from graphwidget.analysis.roles import has_role
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
+from graphwidget.model.constants import stored_key
 from graphwidget.model.dtypes import dtype_name, numpy_dtype
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, first_call_sites
@@ -20,6 +21,7 @@ Amounts = NDArray[np.float64]
 
 _TRAINABLE, _FROZEN, _SLOTS, _OTHER_STATE, _BYTES = range(5)
 _WEIGHT_DTYPES = ("float", "bfloat", "complex", "qint", "quint", "int8", "uint8")  # the starts of their names
+_PACKED_SIZES = {"int4": 0.5, "uint4": 0.5, "int2": 0.25}
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _as_parameters(table: Amounts, unsized: list[int]) -> Parameters:
 def _parameters_by_body(model: Model) -> dict[Body, Parameters]:
     instances = list(first_call_sites(model).values())
     tables = {body: _constant_weights(model, body) for body in [model.body, *(instance.body for instance in instances)]}
-    _drop_copies({instance.body: tables[instance.body] for instance in instances})
+    _drop_copies({body: table for body, table in tables.items() if body is not model.body or model.tflite})
     for instance in reversed(instances):  # the deepest first
         if instance.caller is not None:
             caller, node, _ = instance.caller
@@ -84,7 +86,10 @@ def _drop_copies(tables: dict[Body, Amounts]) -> None:
     seen = set()
     for body, table in tables.items():
         for node in np.flatnonzero(table[_FROZEN]).tolist():
-            key = body.names[node], hash(body.node_def(node).attr["value"].tensor.SerializeToString())
+            key = stored_key(body, node) or (
+                body.names[node],
+                hash(body.node_def(node).attr["value"].tensor.SerializeToString()),
+            )
             if key in seen:
                 table[:, node] = 0
             seen.add(key)
@@ -108,6 +113,11 @@ def _constant_weights(model: Model, body: Body) -> Amounts:
     """Constants of the network itself, other than scalars and the integers that spell shapes and axes."""
     table = np.zeros((_BYTES + 1, len(body)))
     for node in np.flatnonzero(body.has_op(kinds.CONSTANT) & has_role(model, body, "model")).tolist():
+        if entry := model.weights.entries.get(stored_key(body, node) or ""):
+            if entry.dtype.startswith(_WEIGHT_DTYPES) or "scale" in body.node_def(node).attr:
+                table[_FROZEN, node] = size = min(element_count(entry.shape) or 0, np.iinfo(np.int64).max)
+                table[_BYTES, node] = max(size, 0) * _PACKED_SIZES.get(entry.dtype, item_size(entry.dtype))
+            continue
         stored = body.node_def(node).attr.get("value")
         if stored is None or not (dtype := dtype_name(stored.tensor.dtype)).startswith(_WEIGHT_DTYPES):
             continue

@@ -13,7 +13,7 @@ from graphwidget.model.body import split_port
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
-from graphwidget.runtime.allowlist import supported_ops, tensorflow_ops
+from graphwidget.runtime.allowlist import litert_ops, supported_ops, tensorflow_ops
 from graphwidget.runtime.assets import asset_tensors, find_asset
 from graphwidget.runtime.pruning import GraphElement
 
@@ -65,11 +65,12 @@ def _obstacles(model: Model, feeds: Sequence[Endpoint], running: Collection[int]
     body = model.body
     if handles := [feed for feed in feeds if is_handle(model, feed)]:
         yield f"This cannot run: it needs the handle {body.tensor_name(handles[0])!r}, which the file does not make."
-    if refused := sorted(_ops_used(model, running) - supported_ops() - kinds.RESULT - kinds.ARGUMENT):
+    runnable = litert_ops() if model.tflite else supported_ops()
+    if refused := sorted(_ops_used(model, running) - runnable - kinds.RESULT - kinds.ARGUMENT):
         named = ", ".join(op if op.isprintable() else repr(op) for op in refused[:_MOST_OPS_NAMED])
         named += f" and {len(refused) - _MOST_OPS_NAMED} more" * (len(refused) > _MOST_OPS_NAMED)
         advice = ' Run it in a `.session(engine="tensorflow")`.' if tensorflow_ops().issuperset(refused) else ""
-        yield f"This cannot run: the built-in engine lacks {named}.{advice}"
+        yield f"This cannot run: {'LiteRT' if model.tflite else 'the built-in engine'} lacks {named}.{advice}"
     if missing := model.derive(_missing_assets):
         yield f"This cannot run if it looks anything up in {missing[0]!r}, which the assets folder lacks."
     if not model.weights.entries and any(body.ops[node] in kinds.VARIABLE for node in running):

@@ -13,6 +13,8 @@ def recurrent_kind(steps: Sequence[Step]) -> str:
     """That of a cell's data steps. A loop whose products have no activation is only a "loop"."""
     for step in steps:
         if step.op in kinds.FUSED_RECURRENCE:
+            if step.op.endswith("_RNN") or step.op == "RNN":  # TFLite's
+                return "RNN"
             mode = step.instance.body.node_def(step.node).attr.get("rnn_mode")
             return "GRU" if "GRU" in step.op else _FUSED_MODES.get(mode.s if mode else b"", "RNN")
     # An LSTM's new state is the sum of two gated values, and is squashed. A GRU weighs one of them by 1 - gate.

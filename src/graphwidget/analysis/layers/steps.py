@@ -89,7 +89,7 @@ class Steps:
         is_fed = not instance.prefix and (node, port) in self._inputs
         key = instance.prefix, node, port if is_fed or op in kinds.FUNCTIONAL or op == "IdentityN" else 0
         if (step := self._steps.get(key)) is None:
-            step = self._steps[key] = Step(instance, node, op)
+            step = self._steps[key] = Step(instance, node, kinds.TFLITE_TWINS.get(op, op))
             if is_fed:
                 self.fed[step] = node, port
             elif op not in kinds.SIZE_READ:

@@ -44,7 +44,7 @@ def _core_kind(network: Network, step: Step) -> str:
     if op in kinds.PRODUCT:
         return "dense" if any(not each.is_data for each in step.inputs) else "product"
     if op in kinds.LOOKUP:
-        return "embedding" if step.inputs and not step.inputs[0].is_data and network.weights([step]) else ""
+        return "embedding" if not all(each.is_data for each in step.inputs) and network.weights([step]) else ""
     if op in kinds.FUSED_RECURRENCE:
         return recurrent_kind([step])
     return "normalization" if op in kinds.NORMALIZATION else "pooling" if op in kinds.POOL else ""

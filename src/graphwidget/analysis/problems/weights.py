@@ -7,6 +7,7 @@ import numpy as np
 from graphwidget.analysis.problems.problem import Finding, Problem
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
+from graphwidget.model.constants import stored_key
 from graphwidget.model.dtypes import Array, dtype_name
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import is_mostly_padding, listed_values
@@ -49,6 +50,7 @@ def weight_check_verdict(model: Model) -> str:
         return (
             "The weights were not checked, because no variable has a stored value. Open the model with its checkpoint."
         )
+    stored += len(model.body.nodes_with_op(kinds.STORED_CONSTANT))
     if not stored and not any(_is_float_array(model, node) for node in model.body.nodes_with_op(kinds.CONSTANT)):
         return "This graph has no weights to check."
     lacking = sum(each.problem is not None for each in model.variables.values())
@@ -79,6 +81,8 @@ def _weight_problems(model: Model) -> Sequence[Problem]:
 
 def _constant_weights(model: Model, node: int) -> Array | None:
     """None for a constant that stores one number at most, such as a fill value."""
+    if (key := stored_key(model.body, node)) is not None:
+        return model.weights.read(key)
     attr = model.body.attrs(node).proto("value")
     if attr is None or not attr.tensor.tensor_shape.dim:
         return None

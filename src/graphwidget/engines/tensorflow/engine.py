@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from graphwidget.engines.process.child import Child
 from graphwidget.engines.protocol import Abilities, Engine
-from graphwidget.engines.tensorflow.child import Child
 from graphwidget.engines.tensorflow.export import Access, Exporter
 from graphwidget.engines.tensorflow.remote_run import Link, RemoteRun
 from graphwidget.errors import GraphError, RunError
@@ -27,6 +27,8 @@ from graphwidget.runtime.pruning import GraphElement, Task, prune
 from graphwidget.runtime.requirements import RunRequirements
 from graphwidget.runtime.schedule import READING_OPS
 from graphwidget.runtime.state import resource_key
+
+_CRASH_NOTE = "The variables keep their values from before this run, and the next run starts a new process."
 
 
 class TensorFlowEngine(Engine):
@@ -94,7 +96,7 @@ class TensorFlowEngine(Engine):
         if self._link is None or self._has_died:
             self.close()
             exporter = Exporter(self._local.model, self._seed, f"graphwidget-{uuid.uuid4().hex}", bool(self._target))
-            self._link = Link(Child(self._target), exporter)
+            self._link = Link(Child(f"{__package__}.worker", self._target, "TensorFlow", _CRASH_NOTE), exporter)
         run = RemoteRun(self._link, requirements, observers)
         cells = {key: self._cell(access, values) for key, access in run.exported.variables.items()}
         declarations = [task.inputs[0][0] for task in requirements.pruned.tasks if self._local.is_initializer(task)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphwidget.engines.tensorflow.child import Child
+from graphwidget.engines.process.child import Child
 from graphwidget.engines.tensorflow.export import Exported, Exporter
 from graphwidget.errors import RunError
 from graphwidget.model.dtypes import Array

@@ -1,20 +1,16 @@
 """The child process: one TensorFlow session, whose graph grows by a part for each new request."""
 
-import os
 import sys
-import threading
-import time
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from graphwidget.engines.tensorflow.messages import STILL_WORKING, Message, receive, send
+from graphwidget.engines.process.messages import Message
+from graphwidget.engines.process.serving import serve
 from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.tensors import decode_tensor, encode_tensor
 from graphwidget.schema import protos
-
-_REPORT_SECONDS = 0.05
 
 
 class Worker:
@@ -59,48 +55,5 @@ class Worker:
         return encode_tensor(value[value.dtype.names[0]] if value.dtype.names else value, dtype).SerializeToString()
 
 
-class Replies:
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._pipe, self._lock = pipe, threading.Lock()
-        self.is_due = False
-
-    def send(self, message: Message) -> None:
-        with self._lock:
-            self.is_due = False
-            send(self._pipe, *message)
-
-    def keep_reporting(self) -> None:
-        """Ends the process once the parent has gone, even during an endless run."""
-        try:
-            while True:
-                time.sleep(_REPORT_SECONDS)
-                with self._lock:
-                    if self.is_due:
-                        send(self._pipe, *STILL_WORKING)
-        finally:
-            os._exit(0)
-
-
-def main(target: str) -> None:
-    replies = Replies(os.fdopen(os.dup(sys.stdout.fileno()), "wb"))
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever TensorFlow prints must stay out of the replies
-    threading.Thread(target=replies.keep_reporting, daemon=True).start()
-    worker = None
-    while True:
-        try:
-            # Only this thread reads: on Windows, loading a library hangs while another thread waits on stdin.
-            header, parts = receive(sys.stdin.buffer)
-        except EOFError:
-            os._exit(0)
-        replies.is_due = True
-        try:
-            worker = worker or Worker(target)
-            actions = {"extend": worker.extend, "run": worker.run, "read": worker.read, "close": worker.close}
-            replies.send(actions[header["do"]](header, parts))
-        except Exception as error:
-            node = getattr(getattr(error, "node_def", None), "name", "")
-            replies.send(({"error": str(getattr(error, "message", error)), "node": node}, []))
-
-
 if __name__ == "__main__":
-    main(sys.argv[1])
+    serve(lambda: Worker(sys.argv[1]))

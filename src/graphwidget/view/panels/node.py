@@ -123,7 +123,7 @@ def node_details(view: View, query: NodeQuery) -> NodeDetails:
 
 def value_kind(instance: BodyInstance, node: int) -> Literal["constant", "variable"] | None:
     value = instance.body.node_def(node).attr.get("value")
-    if value is not None and value.HasField("tensor"):
+    if instance.body.ops[node] in kinds.STORED_CONSTANT or (value is not None and value.HasField("tensor")):
         return "constant"
     return "variable" if instance.body.ops[node] in kinds.VARIABLE and instance.caller is None else None
 
@@ -180,6 +180,8 @@ def _inputs(instance: BodyInstance, node: int, limit: int) -> tuple[list[PortRow
     body = instance.body
     op_def, sources = body.op_def(node), body.edges.data_inputs(node)
     labels = _arg_labels(op_def.input_arg if op_def else (), body.current_attrs(node), len(sources))
+    if (own := body.node_def(node).attr.get("_input_names")) is not None and len(own.list.s) == len(labels):
+        labels = [(name.decode(errors="replace"), "") for name in own.list.s]  # a TFLite op may leave some out
     named = chain(((instance.path(source), port) for source, port in sources), repeat((None, 0)))
     rows: list[PortRow] = [
         {"arg": arg, "type": spelled, "node": source, "port": port, "consumers": None}

@@ -7,6 +7,7 @@ Some of the requests fail, such as the value of a variable whose data is corrupt
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from graphwidget.model.constants import stored_key
 from graphwidget.model.paths import find_node
 from graphwidget.view.panels.answers import endpoint_lists
 from graphwidget.view.panels.attributes import element_count
@@ -63,7 +64,9 @@ def _node_requests(view: View, paths: Iterable[str], weights: bool) -> Iterator[
             ops.add(body.ops[node])
             yield "op_text", {"op": body.ops[node]}
         # A small constant is part of the graph's meaning, and its raw text shows it anyway.
-        if value_kind(instance, node) == "constant" and (
+        if stored_key(body, node) is not None:
+            yield from [_value("node", path)] * weights
+        elif value_kind(instance, node) == "constant" and (
             weights or element_count(body.node_def(node).attr["value"].tensor) <= MOST_ELEMENTS_PRINTED
         ):
             yield _value("node", path)

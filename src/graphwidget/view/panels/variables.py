@@ -8,6 +8,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from graphwidget.errors import GraphError, unknown_name
+from graphwidget.model.constants import stored_key
 from graphwidget.model.dtypes import Array, dtype_name
 from graphwidget.model.model import Model
 from graphwidget.model.paths import find_node
@@ -161,6 +162,8 @@ def _node_value(model: Model, path: str) -> tuple[Array, str | None]:
     if kind == "variable":
         variable = model.variables[instance.body.names[node]]
         return variable.value, variable.dtype
+    if (key := stored_key(instance.body, node)) is not None:
+        return _key_value(model, key)
     tensor = instance.body.node_def(node).attr["value"].tensor
     return decode_modest_tensor(tensor), dtype_name(tensor.dtype)
 

@@ -33,6 +33,10 @@ def find_owners(instance: BodyInstance, hosts: Indices, routes: Routes) -> Indic
     constant = body.has_op(kinds.CONSTANT) & has_one_user
     identity = body.has_op(["Identity"]) & has_one_user
     attached = constant | (identity & fed_by(constant)) | (body.has_op(["ReadVariableOp"]) & has_one_user)
+    unpacked = constant | (body.has_op(kinds.TFLITE_TENSOR) & has_one_user)
+    for _ in kinds.TFLITE_UNPACK:  # sparse weights in half precision take both
+        unpacked |= body.has_op(kinds.TFLITE_UNPACK) & has_one_user & fed_by(unpacked)
+    attached |= unpacked
     # A TF2 model passes every variable to every call, which says nothing about the model.
     only_passed_on = first_user >= 0
     only_passed_on[sources[~body.has_op(kinds.CALL)[targets]]] = False

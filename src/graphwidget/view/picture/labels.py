@@ -21,6 +21,7 @@ _UNTELLING_NAME = re.compile(r"(Const|[xy]|values|value|input|tensor)(_\d+)?")
 _TRACE_AFFIXES = re.compile(r"^__(inference|forward|backward)_(_(?!_))?|_\d+$")
 _NUMBERING = re.compile(r"_?\d+$")
 _UNTELLING_OPS = kinds.GLUE | kinds.VARIABLE | kinds.CONSTANT | kinds.PLACEHOLDER | {*_IMPLIED_OPS, "Dequantize"}
+_UNTELLING_OPS |= kinds.TFLITE_UNPACK | kinds.TFLITE_TENSOR
 _SPOKEN = dict.fromkeys(kinds.LOOP, "loop")
 _MOST_OPS_NAMED = 3
 _MOST_LAYERS_NAMED = 2
@@ -137,7 +138,7 @@ def _constant_text(body: Body, node: int) -> str:
     """A short constant's value, or else its shape."""
     stored = body.node_def(node).attr.get("value")
     if stored is None:
-        return ""
+        return "".join(f"⟨{compact_shape(shape)}⟩" for shape in body.stored_shapes(node)[:1])
     shape = decode_shape(stored.tensor.tensor_shape)
     if shape is None or len(shape) > 1 or math.prod(size or 0 for size in shape) > limits.MOST_VALUES_IN_TAG:
         return f"⟨{compact_shape(shape) or '?'}⟩"

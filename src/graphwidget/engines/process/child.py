@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
-from graphwidget.engines.tensorflow.messages import STILL_WORKING, Message, receive, send
+from graphwidget.engines.process.messages import STILL_WORKING, Message, receive, send
 from graphwidget.errors import RunError
 
 _CLOSING_SECONDS = 2
@@ -18,13 +18,15 @@ _LOG_BYTES_SHOWN = 600
 
 
 class Child:
-    def __init__(self, target: str) -> None:
+    def __init__(self, module: str, argument: str, library: str, crash_note: str) -> None:
+        """`crash_note` tells the user what a crash of the `library` has cost."""
+        self._library, self._crash_note = library, crash_note
         # An empty working folder, so that nothing beside the user's model is imported or found by a relative name.
         folder = tempfile.TemporaryDirectory(prefix="graphwidget-", ignore_cleanup_errors=True)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         search_path = os.pathsep.join(path for path in sys.path if os.path.isabs(path))
         self._process = subprocess.Popen(
-            [sys.executable, "-m", f"{__package__}.worker", target],
+            [sys.executable, "-m", module, argument],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -80,8 +82,7 @@ class Child:
             self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_BYTES_SHOWN, 0))
             last_words = self._log.read().decode(errors="replace").strip()
         return RunError(
-            f"TensorFlow's process ended with the code {code}. The variables keep their values from before this "
-            f"run, and the next run starts a new process.\n{last_words}".strip()
+            f"{self._library}'s process ended with the code {code}. {self._crash_note}\n{last_words}".strip()
         )
 
 

@@ -1,0 +1,1 @@
+"""The engine for TFLite files: LiteRT, in a child process."""

@@ -1,0 +1,1 @@
+"""A child process for an engine whose library could crash, or could not be cancelled."""
