@@ -46,6 +46,8 @@ def _windows():
     yield one(IMAGES, "Conv2D", 4, (3, 2), groups=2)
     yield one(IMAGES, "Conv2D", 2, 3, data_format="channels_first", only=3)
     yield one(IMAGES, "Conv2DTranspose", 2, 3, strides=2, output_padding=1, only=2)
+    yield one(STEPS, "LocallyConnected1D", 2, 2, strides=2, activation="relu", only=2)
+    yield one(IMAGES, "LocallyConnected2D", 2, (3, 2), strides=(2, 1), only=2)
     yield one(IMAGES, "GlobalMaxPooling2D", data_format="channels_first")
     yield one(IMAGES, "ZeroPadding2D", ((1, 0), (2, 1)), data_format="channels_first")
     yield one(IMAGES, "Cropping2D", ((1, 0), (2, 1)))

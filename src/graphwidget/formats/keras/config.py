@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.formats.keras.first_generation import is_first_generation, modernize
+from graphwidget.formats.keras.first_generation import is_first_generation, modern_merge, modernize, wired_branches
 
 MAX_NESTING = 32
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
@@ -81,7 +81,9 @@ def read_layer(stored: Any, generation: int, depth: int = 0) -> Layer:
         else:
             _name_uniquely(layer.layers)
         return layer
-    if generation == 1:
+    if kind == "Merge":
+        layer.kind, layer.config = modern_merge(config)
+    elif generation == 1:
         layer.kind, layer.config = modernize(layer.kind, config)
     layer.config = {key: plain(value) for key, value in layer.config.items()}
     layer.is_operation = ".ops." in str(module)
@@ -101,7 +103,7 @@ def read_calls(model: Layer, stored: Any) -> None:
 
 
 def read_model(stored: Any, generation: int) -> Layer:
-    layer = read_layer(stored, generation)
+    layer = read_layer(stored := wired_branches(stored), generation)
     if layer.layers is not None:
         read_calls(layer, stored)
     return layer

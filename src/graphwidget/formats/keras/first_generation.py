@@ -59,14 +59,48 @@ def modernize(kind: str, stored: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         kind = "Dense"
     if kind == "BatchNormalization" and config.get("mode") == 0:  # the others use each batch's own statistics
         del config["mode"]
-    if kind == "Merge" and isinstance(config.get("mode"), str) and config["mode"] in _MERGES:
-        return _merge(config)
     return kind, config
 
 
-def _merge(config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    mode = config["mode"]
-    kept: dict[str, Any] = {key: value for key, value in config.items() if key in ("name", "layers")}
+def wired_branches(stored: Any) -> Any:
+    """A Sequential model can start with a Merge of other ones. Its weights list all their layers as its own."""
+    if not _branches(stored):
+        return stored
+    layers: list[Any] = []
+    inputs: list[Any] = []
+
+    def wire(model: Any) -> list[Any]:
+        ends, first = [wire(branch) for branch in _branches(model)], _layers(model)[0]["config"]
+        if not ends:
+            name = f"{first['name']}_input"
+            config = {"batch_input_shape": first["batch_input_shape"], "dtype": first.get("input_dtype")}
+            layers.append({"class_name": "InputLayer", "name": name, "config": config})
+            inputs.extend(ends := [[name, 0, 0]])
+        for each in _layers(model):
+            layers.append({**each, "inbound_nodes": [ends]})
+            ends = [[each["config"]["name"], 0, 0]]
+        return ends[0]
+
+    outputs = [wire(stored)]
+    return {"class_name": "Model", "config": {"layers": layers, "input_layers": inputs, "output_layers": outputs}}
+
+
+def _layers(model: Any) -> list[Any]:
+    config = model["config"]
+    return config if isinstance(config, list) else []
+
+
+def _branches(model: Any) -> list[Any]:
+    return [
+        each for first in _layers(model)[:1] if first["class_name"] == "Merge" for each in first["config"]["layers"]
+    ]
+
+
+def modern_merge(config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Keras 2.0 and 2.1 still had the Merge layer."""
+    if not isinstance(mode := config.get("mode"), str) or mode not in _MERGES:
+        return "Merge", config
+    kept = {"name": config.get("name")}
     if mode == "concat":
         kept["axis"] = config.get("concat_axis", -1)
     elif mode in ("dot", "cos"):

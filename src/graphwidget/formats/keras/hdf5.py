@@ -70,31 +70,50 @@ class Hdf5File:
         whole = self._source.open("rb") if isinstance(self._source, Path) else io.BytesIO(self._source)
         return whole if self._span is None else io.BufferedReader(_Window(whole, *self._span))
 
-    def _walk(self, root: Any) -> None:
-        import h5py
+    def _walk(self, file: Any) -> None:
+        """Through h5py's low-level calls, which take a third of the time of its groups."""
+        from h5py import Group, h5a, h5d, h5g, h5l, h5o
 
-        groups, seen = [("", root)], {root.id}
+        groups = [("", file["/"].id)]
+        seen = {groups[0][1]}
         for path, group in groups:
             if len(groups) + len(self.entries) > MAX_OBJECTS or path.count("/") > MAX_DEPTH:
                 raise GraphError(f"{self.label} has over {MAX_OBJECTS:,} objects, or nests them over {MAX_DEPTH} deep.")
-            if attributes := {name: _decoded(value) for name, value in group.attrs.items()}:
-                self.attributes[path.removesuffix("/")] = attributes
-            for name in group:
-                link = group.get(name, getlink=True)
-                member = group[name] if isinstance(link, h5py.HardLink) else None
-                is_array = isinstance(member, h5py.Dataset)
-                if isinstance(link, h5py.ExternalLink) or (
-                    member is not None and is_array and (member.external or member.is_virtual)
-                ):
-                    raise GraphError(f'"{path}{name}" in {self.label} refers to another file, which is never read.')
-                if member is not None and is_array and member.shape is not None:
-                    is_half = member.dtype.kind == "V" and member.attrs.get("dtype") == "bfloat16"
-                    if is_half or member.dtype.kind in "biufcSO":
-                        dtype = "float32" if is_half else dtype_of(np.empty(0, _native(member.dtype)))
-                        self.entries[path + name] = StoredTensor(dtype, tuple(member.shape))
-                elif isinstance(member, h5py.Group) and member.id not in seen:
-                    seen.add(member.id)
-                    groups.append((f"{path}{name}/", member))
+            if h5a.get_num_attrs(group):
+                self.attributes[path[:-1]] = {name: _decoded(value) for name, value in Group(group).attrs.items()}
+            for name, kind in _links(group):
+                key = path + name.decode(errors="replace")
+                member = h5o.open(group, name) if kind == h5l.TYPE_HARD else None
+                storage = member.get_create_plist() if isinstance(member, h5d.DatasetID) else None
+                is_elsewhere = storage is not None and (
+                    storage.get_external_count() or storage.get_layout() == h5d.VIRTUAL
+                )
+                if is_elsewhere or kind == h5l.TYPE_EXTERNAL:
+                    raise GraphError(f'"{key}" in {self.label} refers to another file, which is never read.')
+                if storage is not None and (entry := _entry(member)):
+                    self.entries[key] = entry
+                elif isinstance(member, h5g.GroupID) and member not in seen:
+                    seen.add(member)
+                    groups.append((f"{key}/", member))
+
+
+def _links(group: Any) -> list[tuple[bytes, int]]:
+    found: list[tuple[bytes, int]] = []
+    group.links.iterate(lambda name, link: found.append((name, link.type)), info=True)
+    return found
+
+
+def _entry(array: Any) -> StoredTensor | None:
+    from h5py import Dataset
+
+    dtype, shape = array.dtype, array.shape
+    if shape is not None and dtype.kind in "biufcSO":
+        return StoredTensor(dtype_of(np.empty(0, _native(dtype))), shape)
+    return (
+        StoredTensor("float32", shape)
+        if shape is not None and Dataset(array).attrs.get("dtype") == "bfloat16"
+        else None
+    )
 
 
 def _native(dtype: np.dtype[Any]) -> np.dtype[Any]:

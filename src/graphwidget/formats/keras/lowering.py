@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,6 +84,7 @@ class Lowering:
         self.policies: set[str] = set()
         self._read_asset = read_asset
         self._variables: dict[str, Tensor] = {}
+        self._ranks_before: dict[Tensor, int | None] = {}
         self._call_count = 0
         self._calls_in_scope: Counter[str] = Counter()
 
@@ -185,13 +186,34 @@ class Lowering:
                 result = self.apply(use, args, kwargs)
             else:
                 try:
-                    with self._all_or_nothing():
-                        result, kind = self.apply(use, args, kwargs), find_entry(layer).kind
+                    result, kind = self._attempt(use, args, kwargs), find_entry(layer).kind
                 except (Unsupported, UnknownRank, *_MALFORMED) as error:
                     result, kind = self._opaque(use, [args, kwargs], hints, _reason(error)), "custom"
         tensors = [each for each in leaves(result) if isinstance(each, Tensor)]
         self.written.append(Written(layer, scope, kind, tensors))
+        if ranks := [self._likely_rank(each) for each in leaves([args, kwargs]) if isinstance(each, Tensor)]:
+            self._ranks_before.update(dict.fromkeys(tensors, ranks[0]))
         return result
+
+    def _attempt(self, use: Use, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Older files do not say what shape an opaque layer gives. A rank that is assumed is checked in each run."""
+        with suppress(UnknownRank), self._all_or_nothing():
+            return self.apply(use, args, kwargs)
+
+        def ranked(each: Any) -> Any:
+            if not isinstance(each, Tensor) or each.shape is not None:
+                return each
+            if (rank := _implied_rank(use.layer) or self._likely_rank(each)) is None:
+                raise UnknownRank
+            checked = self.tracer.op("EnsureShape", each, name="assumed_rank", shape=(None,) * rank)
+            return use.masked(checked.shaped([None] * rank), use.mask_of(each))
+
+        use.weight_count = 0
+        with self._all_or_nothing():
+            return self.apply(use, *mapped([args, kwargs], ranked))
+
+    def _likely_rank(self, tensor: Tensor) -> int | None:
+        return self._ranks_before.get(tensor) if tensor.shape is None else tensor.rank
 
     @contextmanager
     def _scope(self, name: str) -> Iterator[str]:
@@ -367,6 +389,14 @@ def _first_input(model: Layer) -> Layer:
     dtype = _policy(inner) if inner.kind == "InputLayer" or "batch_input_shape" in inner.config else None
     config = {"batch_shape": shape, "dtype": "float32" if dtype is None or "float" in dtype else dtype}
     return Layer("InputLayer", f"{first.name}_input", config, config)
+
+
+def _implied_rank(layer: Layer) -> int | None:
+    built_for, axes = layer.built_for, layer.config.get("axis")
+    if isinstance(built_for, list | tuple) and all(isinstance(size, int | None) for size in built_for):
+        return len(built_for)
+    # Keras 2 saves a normalization's usual axis of -1 as a list, counted from the start.
+    return max(axes) + 1 if layer.kind.endswith("Normalization") and isinstance(axes, list) and min(axes) > 0 else None
 
 
 def _policy(layer: Layer) -> str | None:
