@@ -11,7 +11,8 @@ import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -70,26 +71,52 @@ def netron(model: Path, folder: Path) -> Iterator[str]:
         yield f"http://127.0.0.1:{port}/"
 
 
+def peer_pages(browser: Any, address: str) -> Iterator[Any]:
+    for _ in range(RUNS):
+        page = scripted_page(browser)
+        page.context.add_cookies([{"name": "consent", "value": "1", "url": address}])
+        page.goto(address, wait_until="commit")
+        yield page
+        page.context.close()
+
+
+def time_netron(browser: Any, model: Path, folder: Path) -> float:
+    with netron(model, folder) as address:
+        return float(statistics.median(page.evaluate("timing.netron()") for page in peer_pages(browser, address)))
+
+
 def time_peer(browser: Any, graphs: Path, name: str, folder: Path) -> dict[str, float]:
     """Milliseconds to the first picture, and for the largest graph to open its large scopes."""
-    is_netron = PEERS[name] == "Netron"
+    if PEERS[name] == "Netron":
+        return {"first": time_netron(browser, graphs / f"{name}.pb", folder)}
     times: dict[str, list[float]] = {}
-    with netron(graphs / f"{name}.pb", folder) if is_netron else tensorboard(graphs / "logs" / name, folder) as address:
-        for _ in range(RUNS):
-            page = scripted_page(browser)
-            page.context.add_cookies([{"name": "consent", "value": "1", "url": address}])
-            page.goto(address, wait_until="commit")
-            times.setdefault("first", []).append(page.evaluate("timing.netron()" if is_netron else "timing.board()"))
+    with tensorboard(graphs / "logs" / name, folder) as address:
+        for page in peer_pages(browser, address):
+            times.setdefault("first", []).append(page.evaluate("timing.board()"))
             for scope in ("model", *LARGE_SCOPES) if name == "transformer_100k" else ():
                 times.setdefault(scope, []).append(page.evaluate("scope => timing.boardOpens(scope)", scope))
-            page.context.close()
     return {key: statistics.median(values) for key, values in times.items()}
 
 
+def time_first_widget(browser: Any, address: Callable[[str], str], folder: Path, source: str) -> float:
+    """Each run has a new page, with an empty cache, as each of the peers' has."""
+    times = []
+    for _ in range(RUNS):
+        notebook = Notebook(scripted_page(browser), address, folder, f"{uuid.uuid4()}.ipynb")
+        times.append(time_cell(notebook, source))
+        notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        notebook.page.context.close()
+    return statistics.median(times)
+
+
 def draw(notebook: Notebook, source: str) -> float:
-    """In a new kernel that has loaded the extension but not the file."""
     notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
     notebook.wait_for_kernel()
+    return time_cell(notebook, source)
+
+
+def time_cell(notebook: Notebook, source: str) -> float:
+    """In a kernel that has loaded the extension but not the file."""
     notebook.run("%load_ext graphwidget\nimport graphwidget as gw")
     notebook.page.evaluate(SET_CELL, [source, False])
     notebook.page.locator(".jp-Cell .cm-content").first.click()
@@ -124,9 +151,12 @@ def time_exploring(notebook: Notebook, graphs: Path, peer: dict[str, float]) -> 
 def time_frames(notebook: Notebook, graphs: Path) -> None:
     path = str(graphs / "transformer_20k.pb")
     scopes = f"sorted({{name.rpartition('/')[0] for name in gw.load({path!r}).nodes if name.startswith('model/')}})"
-    draw(notebook, f"gw.GraphWidget({path!r}, expanded={scopes}, roles=['model'], height=800)")
+    scopes = repr(notebook.value(scopes))
+    source = f"gw.GraphWidget({path!r}, expanded={scopes}, roles=['model'], height=800)"
+    opening = statistics.median(draw(notebook, source) for _ in range(RUNS))
     page, widget = notebook.page, Widget(notebook.page.locator(".graphwidget")).settled()
     count, area = widget.root.locator("[data-node]").count(), widget.root.get_by_role("tree").bounding_box()
+    report(f"First picture with {count:,} nodes open", opening, "ms")
     page.wait_for_timeout(3000)
     page.mouse.move(area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
     page.evaluate("void timing.startFrames()")
@@ -170,13 +200,13 @@ def main() -> None:
         folder = Path(scratch)
         peers = {name: {} if arguments.alone else time_peer(browser, graphs, name, folder) for name in PEERS}
         with jupyter_server(folder) as address:
+            for name, peer in PEERS.items():
+                ours = time_first_widget(browser, address, folder, f"%graph {graphs / name}.pb")
+                report(f"First picture of {name}, beside {peer}", ours, "ms", peers[name].get("first"))
             page = scripted_page(browser)
             received: list[int] = []
             page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: received.append(len(frame))))
             notebook = Notebook(page, address, folder)
-            for name, peer in PEERS.items():
-                ours = statistics.median(draw(notebook, f"%graph {graphs / name}.pb") for _ in range(RUNS))
-                report(f"First picture of {name}, beside {peer}", ours, "ms", peers[name].get("first"))
             time_exploring(notebook, graphs, peers["transformer_100k"])
             time_frames(notebook, graphs)
             measure_traffic(notebook, graphs, received)

@@ -15,6 +15,7 @@ from graphwidget import GraphError
 from graphwidget.formats.keras import containers
 from graphwidget.formats.keras.hdf5 import Hdf5File
 from tests.formats.keras_oracle import library, randomized, saved
+from tests.front_end import FrontEnd
 
 X = np.random.default_rng(0).normal(size=(2, 4)).astype("float32")
 each_generation = pytest.mark.parametrize("generation", [3, 2])
@@ -158,6 +159,29 @@ def test_code_is_opaque_until_a_function_or_a_feed_stands_for_it(generation, end
     ops = {"more": lambda x: x + 1, "Scale": np.multiply, "Lambda": np.negative}
     np.testing.assert_allclose(value(graph, ops=ops), model(X), atol=1e-6)
     np.testing.assert_allclose(graph.run(graph.outputs()[0], {"less/output": X}), steps[-1](X), atol=1e-6)
+
+
+@each_generation
+@pytest.mark.parametrize("ending", ["h5", "keras"])
+def test_of_a_layer_with_a_custom_activation_only_that_is_opaque(generation, ending, tmp_path):
+    L, K, _ = library(generation)
+
+    def twice(x):
+        return 2 * x
+
+    model = randomized(K.Sequential([K.Input((4,)), L.Dense(3, twice), L.Dense(2, twice)]), np.random.default_rng(0))
+    graph = graphwidget.load(saved(model, tmp_path / f"model.{ending}"))
+    np.testing.assert_allclose(value(graph, ops={"twice": twice}), model(X), atol=1e-5)
+
+
+def test_the_widget_names_a_layers_class_and_shows_its_config(files):
+    widget = FrontEnd(graphwidget.GraphWidget(files[1]["h5"]))
+    options = {"roles": ["model"], "fold": False, "aside": []}
+    items = widget.ask("scope", path="", options=options)["items"]
+    assert ("norm", "BatchNormalization") in [(item["label"], item["detail"]) for item in items]
+    layer = widget.ask("scope_details", path="hidden", options=options)["layer"]
+    assert layer["class_name"] == "Dense"
+    assert {"name": "units", "text": "3"} in layer["config"]
 
 
 def test_an_unknown_option_is_refused_and_not_guessed(files, tmp_path):

@@ -1,24 +1,21 @@
 """Walks a model's config, and has each layer write its ops under its own name."""
 
 import inspect
-import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphwidget.build import Output
 from graphwidget.build.tracing import Tensor, Tracer, UnknownRank
 from graphwidget.errors import GraphError
 from graphwidget.formats.keras.config import Layer, Reference, leaves, mapped, read_model
 from graphwidget.formats.keras.layers import find_entry
+from graphwidget.formats.keras.opaque import add_opaque
 from graphwidget.formats.keras.use import Place, Unsupported, Use
-from graphwidget.model.declared_layers import OPAQUE_ATTR
+from graphwidget.formats.keras.wiring import Wiring
 from graphwidget.model.dtypes import dtype_number
-from graphwidget.model.op_defs import catalogue_op_def
-from graphwidget.model.tensors import encode_shape
 from graphwidget.ops.shapes import Known
 from graphwidget.schema import protos
 
@@ -69,12 +66,12 @@ def node_name(name: str) -> str:
 
 class Lowering:
     def __init__(
-        self, generation: int, is_theano: bool, predates_half_pixels: bool, read_asset: Callable[[str], bytes | None]
+        self, generation: int, is_theano: bool, predates_tensorflow_2: bool, read_asset: Callable[[str], bytes | None]
     ) -> None:
         self.graph_def = protos.GraphDef(versions={"producer": 1087})
         self.tracer = Tracer(self.graph_def)
         self.generation, self.is_theano = generation, is_theano
-        self.predates_half_pixels = predates_half_pixels
+        self.predates_tensorflow_2 = predates_tensorflow_2
         self.masks: dict[Tensor, Tensor] = {}
         self.weights: list[Weight] = []
         self.states: list[Tensor] = []
@@ -147,7 +144,7 @@ class Lowering:
             )
         for entrance, tensor in zip(entrances, tensors, strict=True):
             values[entrance.layer, 0] = [tensor]
-        wiring = _Wiring(model, self.generation)
+        wiring = Wiring(model, self.generation)
         waiting = [(layer, at) for layer in by_name.values() for at in range(len(layer.calls))]
         while waiting:
             later = []
@@ -312,63 +309,16 @@ class Lowering:
         return self._read_asset(use.place.archive + filename)
 
     def _opaque(self, use: Use, given: Any, hints: Mapping[int, Reference], reason: str) -> list[Tensor] | Tensor:
-        layer, builder = use.layer, self.tracer.builder
-        # It must not be mistaken for TensorFlow's op of the same name.
-        op = "Keras" * (catalogue_op_def(layer.kind) is not None) + (
-            re.sub(r"\W", "", layer.kind, flags=re.ASCII) or "Layer"
-        )
-        tensors = [each for each in leaves(given) if isinstance(each, Tensor)]
         known = [hints.get(port) for port in range(max(hints, default=0) + 1)]
-        shapes = [each.shape if each else None for each in known]
-        if shapes == [None] and isinstance(declared := layer.config.get("output_shape"), list | tuple):
-            shapes = [(None, *declared)] if all(isinstance(size, int | None) for size in declared) else shapes
-        attrs = {
-            "config": protos.AttrValue(s=json.dumps(layer.stored, default=str).encode()),
-            OPAQUE_ATTR: protos.AttrValue(s=reason.encode(errors="replace")),
-            "_output_shapes": protos.AttrValue(list={"shape": list(map(encode_shape, shapes))}),
-        }
-        node_def = builder.copy(builder.unique_name(op), op, [each.name for each in tensors], attrs)
+        outputs = [(each.dtype or use.dtype, each.shape) if each else (use.dtype, None) for each in known]
+        declared = use.layer.config.get("output_shape")
+        if outputs == [(use.dtype, None)]:
+            is_shape = isinstance(declared, list | tuple) and all(isinstance(size, int | None) for size in declared)
+            outputs = [(use.dtype, (None, *(declared or ())) if is_shape else None)]
+        inputs = [each for each in leaves(given) if isinstance(each, Tensor)]
+        node_def, results = add_opaque(self.tracer, use.layer.kind, inputs, outputs, use.layer.stored, reason)
         self.opaque.append(Opaque(node_def, use.place))
-        results = []
-        for port, (hint, shape) in enumerate(zip(known, shapes, strict=True)):
-            dtype = hint.dtype if hint and hint.dtype else use.dtype
-            # This gives the tensor a dtype, so that it can be fed and cut at.
-            output = builder.add("Identity", [Output(node_def.name + f":{port}" * bool(port), dtype)], name="output")
-            results.append(Tensor(output.name, dtype, self.tracer, Known(shape)))
         return results if len(results) > 1 else results[0]
-
-
-class _Wiring:
-    """Says which call of a layer a reference means, and what the file tells of its outputs."""
-
-    def __init__(self, model: Layer, generation: int) -> None:
-        self._counts = {layer.name: len(layer.calls) for layer in model.layers or ()}
-        inner = [
-            each for layer in model.layers or () for call in layer.calls for each in leaves([call.args, call.kwargs])
-        ]
-        references = [each for each in [*leaves(model.outputs), *inner] if isinstance(each, Reference)]
-        self.outputs = model.outputs
-        # A model's own inputs and outputs can count as its first call.
-        self._from_one = {each.layer for each in references if each.call >= self._counts[each.layer] > 0}
-        if generation == 3:  # where they count only in the list of outputs
-            nested = {layer.name for layer in model.layers or () if layer.outputs is not None}
-            self.outputs = mapped(
-                model.outputs, lambda each: replace(each, call=max(0, each.call - (each.layer in nested)))
-            )
-            references, self._from_one = [each for each in inner if isinstance(each, Reference)], set()
-        self.hints: dict[tuple[str, int], dict[int, Reference]] = defaultdict(dict)
-        for each in [*leaves(self.outputs), *references]:
-            self.hints[self.key(each)][each.output] = each
-
-    def key(self, reference: Reference) -> tuple[str, int]:
-        count = self._counts[reference.layer]
-        return reference.layer, 0 if count <= 1 else reference.call - (reference.layer in self._from_one)
-
-    def value(self, each: Any, values: Mapping[tuple[str, int], list[Any]]) -> Any:
-        if not isinstance(each, Reference):
-            return each
-        name, call = self.key(each)
-        return values[name, call][each.output]
 
 
 def _first_input(model: Layer) -> Layer:

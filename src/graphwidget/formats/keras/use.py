@@ -63,8 +63,8 @@ class Lowerer(Protocol):
     tracer: Tracer
     generation: int
     is_theano: bool
-    predates_half_pixels: bool
-    """Up to Keras 2.2, which ran on TensorFlow 1, bilinear resizing took a pixel to be at its corner."""
+    predates_tensorflow_2: bool
+    """Keras 2.0 to 2.2, whose bilinear resizing took a pixel to be at its corner."""
     masks: dict[Tensor, Tensor]
 
     def weight(self, use: "Use", role: str, shape: Sequence[int | None], trainable: bool, dtype: str) -> Tensor: ...

@@ -30,15 +30,13 @@ def layer_details(model: Model, scope: str) -> LayerDetails | None:
 
 
 def layer_of_node(model: Model, instance: BodyInstance, node: int) -> LayerDetails | None:
-    """For an input, an opaque layer, or a layer of one node, none of which is drawn as a scope."""
+    """For an input, an opaque layer or a layer's result, since a layer of one op is not drawn as a scope."""
     if not model.layer_configs or instance.caller:
         return None
     name = model.body.names[node]
-    scope = name.rpartition("/")[0]
-    is_alone = not any(other.startswith(f"{scope}/") for other in model.body.names if other != name)
-    return layer_details(
-        model, scope if scope and (is_alone or OPAQUE_ATTR in model.body.node_def(node).attr) else name
-    )
+    is_result = any(layer.output == name for layer in model.declared_layers)
+    stands_for_scope = is_result or OPAQUE_ATTR in model.body.node_def(node).attr
+    return layer_details(model, name.rpartition("/")[0] if stands_for_scope else name)
 
 
 def _branches(config: Mapping[Any, Any], depth: int = 0) -> list[Branch]:

@@ -83,7 +83,7 @@ class NodeDetails(TypedDict):
     callees: list[CalleeRow]
     value: Literal["constant", "variable"] | None
     layer: LayerDetails | None
-    """Of the Keras layer that it alone stands for."""
+    """Of the Keras layer that it stands for."""
 
 
 @request("node")

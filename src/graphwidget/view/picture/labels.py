@@ -8,6 +8,7 @@ import numpy as np
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.body import ARGUMENT, GHOST, RESULT, Body
+from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape, decode_shape, decode_tensor
 from graphwidget.ops.registry import Family, all_ops
@@ -79,6 +80,17 @@ def scope_summary(body: Body, members: list[int]) -> tuple[str, Family | None]:
     while len(words) > 1 and len(", ".join(words)) > _LONGEST_DETAIL:
         words.pop()
     return ", ".join(words), family_of(ranked[0])
+
+
+def as_keras_layer(model: Model, box: Box, label: str) -> tuple[str, str] | None:
+    """The name and the class of the layer that a box stands for. One of a single op is drawn as that op."""
+    name = label if box.node is None else label.rpartition("/")[0]
+    scope = box.name if box.node is None else model.body.names[box.node].rpartition("/")[0]
+    if not name or box.kind in ("stack", "section") or (layer := model.layer_configs.get(scope or "")) is None:
+        return None
+    activation = layer.stored.get("activation")
+    is_telling = isinstance(activation, str) and activation != "linear"
+    return name, (f"{layer.class_name}, {activation}" if is_telling else layer.class_name)[:_LONGEST_DETAIL]
 
 
 def stem_of(name: str) -> str:

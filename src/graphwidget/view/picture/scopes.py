@@ -8,6 +8,7 @@ from graphwidget.view.picture.arguments import passed_value
 from graphwidget.view.picture.boxes import Box
 from graphwidget.view.picture.filtered import FilteredBody
 from graphwidget.view.picture.labels import (
+    as_keras_layer,
     family_of,
     function_detail,
     op_detail,
@@ -75,6 +76,8 @@ def _item(filtered: FilteredBody, box: Box, role: Role, node_count: float, warni
         detail, family = scope_summary(body, box.parts[0].members if box.kind == "stack" else box.members)
         if box.kind == "section" and len(box.parts) > limits.MOST_ITEMS_IN_OUTLINE and label == without_counts(detail):
             detail = f"{box.parts[0].label} … {box.parts[-1].label}"  # it tells apart sections of the same ops
+    if filtered.model.layer_configs and instance.caller is None:
+        label, detail = as_keras_layer(filtered.model, box, label) or (label, detail)
     tags = [] if node is None else _tags(filtered, node)
     return {
         "kind": box.kind,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from graphwidget.build.tracing import Tensor
+from graphwidget.formats.keras.opaque import add_opaque
 from graphwidget.formats.keras.use import Unsupported, Use, layer
 
 _OPS = {"relu": "Relu", "relu6": "Relu6", "elu": "Elu", "selu": "Selu", "tanh": "Tanh", "sigmoid": "Sigmoid"}
@@ -70,15 +71,27 @@ def activate(use: Use, x: Tensor, key: str = "activation", default: str = "linea
     given = use.get(key, default)
     if isinstance(given, dict) and given.get("class_name") == "function":
         is_built_in = str(given.get("module")).startswith(("keras", "tf_keras", "tensorflow"))
-        given = given["config"] if is_built_in else f"{given['config']} (custom)"
+        if not is_built_in:
+            return _custom(use, x, str(given["config"]), key)
+        given = given["config"]
     if isinstance(given, dict):
         return use.part(given, key).apply(x)  # type: ignore[no-any-return]
     name = str(given).lower().replace("_", "")  # TensorFlow.js writes "hardSigmoid"
     if name == "hardsigmoid" and use.generation < 3:
         return clip(x * 0.2 + 0.5, 0, 1)
-    if name not in ACTIVATIONS:
-        raise Unsupported(f"the activation {given} is custom, or not covered")
+    # Before Keras had gelu, people wrote their own, in two forms that differ.
+    if name not in ACTIVATIONS or (name == "gelu" and use.lowerer.predates_tensorflow_2):
+        return _custom(use, x, str(given), key)
     return ACTIVATIONS[name](x)
+
+
+def _custom(use: Use, x: Tensor, name: str, key: str) -> Tensor:
+    """Only the activation is opaque, so that its function is all that the user must give."""
+    reason = f"the activation {name} is custom, or not covered"
+    if use.g.innermost is not use.g:
+        raise Unsupported(reason)
+    with use.g.builder.scope(key):
+        return add_opaque(use.g, name, [x], [(x.dtype, x.shape)], name, reason)[1][0]
 
 
 @layer("Activation", kind="activation", keeps_mask=True)
