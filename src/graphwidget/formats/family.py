@@ -37,6 +37,10 @@ def family_choices(head: bytes, source: Path | bytes, label: str, path: Path | N
         return [Choice.of(containers.archive_graph(source, label, path))] if is_keras else None
     text = read_whole(source) if isinstance(source, Path) else source
     parsed = containers.parse_json(text, label) if is_json else containers.parse_yaml(text, label)
+    if isinstance(parsed, dict) and "modelTopology" in parsed:
+        from graphwidget.formats.tfjs import tfjs_graph
+
+        return [Choice.of(tfjs_graph(parsed, label, path))]
     if config := containers.config_in(parsed):
         return [Choice.of(containers.config_graph(config, label, "Keras config", path, None))]
     raise GraphError(f"{label} is JSON, but neither a Keras config nor a TensorFlow.js model.")
