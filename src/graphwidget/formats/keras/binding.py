@@ -49,7 +49,7 @@ def bind(lowering: Lowering, stored: Weights) -> LayerWeights:
     opaque = list({each.place.scope: each for each in lowering.opaque}.values())
     if isinstance(stored, Hdf5File) and (groups := layer_groups(stored)) is not None:
         pairs, extras = _by_group(weights, opaque, groups, stored)
-    elif isinstance(stored, Hdf5File):
+    elif isinstance(stored, Hdf5File) or any("/vars/" in key for key in stored.entries):
         pairs, extras = _by_class(weights, opaque, stored)
     else:
         extras = _of_opaque(opaque, stored.entries)
@@ -156,7 +156,7 @@ def _by_name(weights: Iterable[Weight], keys: Iterable[str]) -> Pairs:
 
 def _plays(weight: Weight, key: str, layer: str) -> bool:
     inner = f"/{key}".rpartition(f"/{layer}/")[2].split("/")[:-1]
-    has_markers = all(any(marker in part for part in inner) for marker in weight.place.markers)
+    has_markers = all(any(marker in part.lower() for part in inner) for marker in weight.place.markers)
     return has_markers and _role(key) in (weight.role, weight.role.removeprefix("depthwise_"))
 
 

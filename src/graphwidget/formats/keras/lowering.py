@@ -66,12 +66,17 @@ def node_name(name: str) -> str:
 
 class Lowering:
     def __init__(
-        self, generation: int, is_theano: bool, predates_tensorflow_2: bool, read_asset: Callable[[str], bytes | None]
+        self,
+        generation: int,
+        is_theano: bool,
+        predates_tensorflow_2: bool,
+        is_tfjs: bool,
+        read_asset: Callable[[str], bytes | None],
     ) -> None:
         self.graph_def = protos.GraphDef(versions={"producer": 1087})
         self.tracer = Tracer(self.graph_def)
         self.generation, self.is_theano = generation, is_theano
-        self.predates_tensorflow_2 = predates_tensorflow_2
+        self.predates_tensorflow_2, self.is_tfjs = predates_tensorflow_2, is_tfjs
         self.masks: dict[Tensor, Tensor] = {}
         self.weights: list[Weight] = []
         self.states: list[Tensor] = []

@@ -23,6 +23,7 @@ class KerasConfig:
     version: str | None = None
     backend: str | None = None
     read_asset: Callable[[str], bytes | None] = lambda _: None
+    is_tfjs: bool = False
 
 
 def keras_model(empty: Model, config: KerasConfig, stored: Weights | None, note: str) -> Model:
@@ -37,7 +38,9 @@ def keras_model(empty: Model, config: KerasConfig, stored: Weights | None, note:
                 "lacks. Open what `model.export` writes, or pass the live model."
             )
         is_old = re.fullmatch(r"2\.[0-2]\.\d+", config.version or "") is not None
-        lowering = Lowering(generation, _is_theano(config, generation, stored), is_old, config.read_asset)
+        lowering = Lowering(
+            generation, _is_theano(config, generation, stored), is_old, config.is_tfjs, config.read_asset
+        )
         outputs = lowering.lower(root)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         if isinstance(error, GraphError):

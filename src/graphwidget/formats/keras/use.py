@@ -63,6 +63,7 @@ class Lowerer(Protocol):
     tracer: Tracer
     generation: int
     is_theano: bool
+    is_tfjs: bool
     predates_tensorflow_2: bool
     """Keras 2.0 to 2.2, whose bilinear resizing took a pixel to be at its corner."""
     masks: dict[Tensor, Tensor]

@@ -26,7 +26,7 @@ def tfjs_graph(stored: dict[str, Any], label: str, path: Path | None) -> SourceG
     if not isinstance(config, dict) or "class_name" not in config:
         raise GraphError(f"{label} is a TF.js file whose modelTopology is neither a graph nor a Keras config.")
     version, backend = (each if isinstance(each := topology.get(key), str) else None for key in _MAKER_KEYS)
-    complete = partial(_complete_layers, stored, KerasConfig(config, version, backend))
+    complete = partial(_complete_layers, stored, KerasConfig(config, version, backend, is_tfjs=True))
     return SourceGraph(protos.GraphDef(), label, "TF.js layers model", path, complete=complete)
 
 

@@ -56,10 +56,10 @@ def _read_graph(stored: Any, graph_def: protos.GraphDef, weights: ShardedWeights
     for node in graph_def.node:
         node.input[:] = [name for name in node.input if name[1:] in names or not name.startswith(f"^{_DROPPED_INPUT}")]
     _fill_constants(graph_def, graph_def.node, weights)
+    unfuse(graph_def)
     for function in graph_def.library.function:
         _fill_constants(function, function.node_def, weights)
-    for target in (graph_def, *graph_def.library.function):
-        unfuse(target)
+        unfuse(function)
     return graph_def
 
 
@@ -84,8 +84,8 @@ def _fill_constants(
         count = math.prod(size or 0 for size in shape or ())
         if weights and node.name in weights.entries:
             found = weights.entries[node.name]
-            is_same_size = not shape or math.prod(found.shape) == count
-            if not is_same_size or (found.dtype == "string") != (dtype == "string"):
+            has_shape = found.shape == shape or math.prod(found.shape) == count == 1
+            if not has_shape or (found.dtype == "string") != (dtype == "string"):
                 raise GraphError(
                     f'{weights.label} does not fit its graph: "{node.name}" must be {dtype} {shape_text(shape)}, '
                     f"but is listed as {found.dtype} {shape_text(found.shape)}."
@@ -126,7 +126,7 @@ def _terminals(model: Model, stored: Any, resources: Mapping[str, object]) -> tu
             dtypes = [] if node is None else body.output_dtypes(node)[port:]
             if dtype := next(iter(dtypes), None) or (info.dtype and dtype_name(info.dtype)):
                 declared = body.node_def(node).attr.get("shape") if node is not None and side == "inputs" else None
-                shape = info.tensor_shape if info.HasField("tensor_shape") else declared and declared.shape
+                shape = info.tensor_shape if info.HasField("tensor_shape") else declared.shape if declared else None
                 terminals[key] = info.name, dtype, None if shape is None else decode_shape(shape)
         sides.append(terminals)
     return sides[0], sides[1]

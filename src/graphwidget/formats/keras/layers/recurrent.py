@@ -21,6 +21,8 @@ def recurrent(use: Use, sequences: Any, initial_state: Any = None, mask: Any = N
     x = use.floats(x if x.shape is not None or "Conv" in use.layer.kind else x.shaped([None] * 3))
     # A .keras file has the weights under the cell, also where the config has no cell of its own.
     inner = use.part(use["cell"], "cell") if use.layer.kind == "RNN" else use
+    if inner is not use:  # TF.js repeats the cell's config in the layer's
+        use.ignore(*(key for key, value in inner.layer.config.items() if use.layer.config.get(key) == value))
     use.place = use.place if inner is not use else replace(use.place, archive=f"{use.place.archive}cell/")
     cell, swap = make_cell(inner, x.dims[-1]), [1, 0, *range(2, x.rank)]
     steps = cell.project(x)

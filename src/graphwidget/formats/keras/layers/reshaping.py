@@ -81,7 +81,7 @@ def upsampling(use: Use, x: Tensor) -> Tensor:
     def compute(x: Tensor) -> Tensor:
         if x.rank == 4:
             sizes = [g.size(x, axis) * factor for axis, factor in enumerate(factors, 1)]
-            if method == "bilinear" and use.lowerer.predates_tensorflow_2:
+            if method == "bilinear" and (use.lowerer.predates_tensorflow_2 or use.lowerer.is_tfjs):
                 return g.op("ResizeBilinear", x, g.vector(sizes))
             return resize(x, sizes, method)
         for axis, factor in enumerate(factors, 1):
