@@ -317,6 +317,7 @@ export interface FileSummary {
   signature_count: number;
   asset_count: number;
   is_meta_graph: boolean;
+  is_tflite: boolean;
   has_saver: boolean;
   object_count: number;
   lists_changes: boolean;
@@ -426,12 +427,18 @@ export interface Marks {
   legend?: Array<string>;
 }
 
+export interface Meanings {
+  cells: Array<Array<string>>;
+  note: string;
+}
+
 export interface MetaFields {
   meta_info_def: Array<Branch>;
   versions: Array<Branch>;
   saver_def: Array<Branch>;
   signature_def: Array<Branch>;
   asset_file_def: Array<Branch>;
+  tflite_metadata: Array<Branch>;
 }
 
 export interface MoreQuery {
@@ -613,6 +620,7 @@ export interface Preview {
   table: ValueTable;
   statistics: ValueStatistics | null;
   picture: ValuePicture | null;
+  meanings: Meanings | null;
 }
 
 export interface ProblemGroup {
@@ -702,6 +710,7 @@ export interface RunStatus {
   earlier_infinity: NonFinite | null;
   kept_round: number;
   has_steps: boolean;
+  kernels: string;
   initialized: Array<string>;
   initialized_count: number;
 }

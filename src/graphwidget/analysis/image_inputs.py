@@ -1,5 +1,6 @@
 """Fits a picture to an input, by what the graph first does with that input."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +10,10 @@ from graphwidget.analysis.layers.approach import fixed_operand, way_to_first_lay
 from graphwidget.analysis.layers.network import Network
 from graphwidget.analysis.layers.steps import Step
 from graphwidget.analysis.shapes import shape_of
-from graphwidget.formats.images import PreparedImage, Recipe, Scale, prepare_image
+from graphwidget.formats.images import PreparedImage, Recipe, Scale, prepare_image, scale_with
 from graphwidget.model import kinds
 from graphwidget.model.model import Model
+from graphwidget.model.quantization import Quantization, quantization_of
 from graphwidget.model.tensors import Shape
 from graphwidget.runtime.feeds import declared_shape, fed_dtype
 from graphwidget.runtime.pruning import GraphElement
@@ -30,11 +32,35 @@ def fit_image(
     dtype, shape = fed_dtype(element), shape_of(model, instance, node, port or 0)
     is_integer = "int" in (dtype or "")
     reason = None if scale or is_integer else _reason_for_bytes(model, element)
+    quantization = quantization_of(model, instance.body, node, port or 0)
+    stated, remark = (None, "") if scale else _stated_scale(model, element, quantization, dtype)
+    reason, scale = None if stated else reason, scale or stated
     recipe = Recipe(scale or ("0..255" if reason or is_integer else "0..1"), bgr, inverted)
     shape = needed_shape(model, element, declared_shape(element) if shape is None else shape)
-    image = prepare_image(content, recipe, dtype, shape, _unflattened(model, element, shape))
+    is_real = quantization is not None and scale is not None
+    image = prepare_image(content, recipe, None if is_real else dtype, shape, _unflattened(model, element, shape))
+    if quantization and dtype and is_integer:
+        # The converter fits the range of the integers to that of its sample pictures.
+        spread = image.value.astype(np.int64) + np.iinfo(dtype).min
+        image = replace(image, value=quantization.raw(image.value, dtype) if is_real else spread.astype(dtype))
+        remark = remark or ("quantized" if is_real else "shifted to -128..127" * (dtype == "int8"))
+    image.notes.extend([remark] if remark else [])
     image.notes.extend([f"{recipe.scale} is a guess: {reason}"] if reason else [])
     return image
+
+
+def _stated_scale(
+    model: Model, element: GraphElement, quantization: Quantization | None, dtype: str | None
+) -> tuple[Scale | None, str]:
+    """What a TFLite file's metadata, or else the range of an input that is wider than a byte, says."""
+    if model.tflite and (asked := model.tflite.normalizations.get(element.path)):
+        if scale := scale_with(*asked):
+            return scale, f"{scale} as the metadata says"
+        means, deviations = (", ".join(f"{each:.5g}" for each in numbers[:4]) for numbers in asked)
+        return None, f"the metadata asks for (x - [{means}]) / [{deviations}], which was not applied"
+    if quantization and dtype == "int16":
+        return "0..255" if quantization.scale.max() * np.iinfo(dtype).max > _LARGE else "0..1", ""
+    return None, ""
 
 
 def _unflattened(model: Model, element: GraphElement, shape: Shape) -> Shape:

@@ -19,6 +19,8 @@ from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError
 from graphwidget.formats.images import Scale
 from graphwidget.model.dtypes import dtype_of
+from graphwidget.model.paths import find_node
+from graphwidget.model.quantization import quantization_of
 from graphwidget.model.tensors import shape_text
 
 _USUAL_BATCH = 32
@@ -72,7 +74,10 @@ def run_command(graph: Graph, options: RunOptions) -> None:
     if out:
         values = {name: value for name, value in results.items() if value is not None}
         write_results(out, values, reader.files, options.overwrite)
-    _report(graph, results, out, options.as_json)
+    paths = {key: names[0] for key, names in interface.outputs.items()} if interface and is_call else by_key
+    _report(graph, results, paths, out, options.as_json)
+    if runner.kernels and not options.as_json:
+        say(f"Ran on {runner.kernels}.")
 
 
 def _interface(graph: Graph, options: RunOptions) -> Interface | None:
@@ -113,7 +118,17 @@ def _flattened(results: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _report(graph: Graph, results: Mapping[str, Any], out: Path | None, as_json: bool) -> None:
+def _say_real_values(graph: Graph, path: str, value: Any) -> None:
+    if (model := model_of(graph)).tflite:
+        instance, node, port = find_node(model, path)
+        if (quantization := quantization_of(model, instance.body, node, port or 0)) and quantization.fits(value):
+            say(f"Real values, by {quantization.text}:")
+            say_lines(np.array2string(quantization.real(value), separator=", "))
+
+
+def _report(
+    graph: Graph, results: Mapping[str, Any], paths: Mapping[str, str], out: Path | None, as_json: bool
+) -> None:
     if as_json:
         say_json({"path": str(out)} if out else {name: plain_result(value) for name, value in results.items()})
         return
@@ -125,5 +140,6 @@ def _report(graph: Graph, results: Mapping[str, Any], out: Path | None, as_json:
             say(f"{name}  {dtype_of(value)} {shape_text(value.shape)}")
             if not out:
                 say_lines(np.array2string(value, separator=", "))
+                _say_real_values(graph, paths.get(name, name), value)
     if out:
         say(f"Wrote {out}.")

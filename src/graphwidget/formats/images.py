@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -105,6 +106,15 @@ def _scaled(pixels: Array, scale: Scale, dtype: str | None) -> Array:
         return pixels
     offset, divisor = (_per_channel(each, pixels.shape[-1]) for each in _OFFSET_AND_DIVISOR[scale])
     return np.asarray((pixels - offset) / divisor, np.float32)
+
+
+def scale_with(means: Sequence[float], deviations: Sequence[float]) -> Scale | None:
+    """The one that subtracts and divides by these, to within a level."""
+    for scale, known in _OFFSET_AND_DIVISOR.items():
+        pairs = zip((means, deviations), known, strict=True)
+        if all(len(given) in (1, 3) and np.allclose(given, own, atol=0.6) for given, own in pairs):
+            return scale
+    return None
 
 
 def _per_channel(numbers: float | tuple[float, ...], channels: int) -> Array:

@@ -28,6 +28,12 @@ class Quantization:
         with np.errstate(all="ignore"):
             return np.asarray((raw.astype(np.float32) - zero.astype(np.float32)) * scale)
 
+    def raw(self, real: Array, dtype: str) -> Array:
+        """The nearest integers. Inputs have one scale."""
+        with np.errstate(all="ignore"):
+            steps = np.rint(real / self.scale[0]) + self.zero_point[0]
+            return np.asarray(np.clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
+
     def _axis(self, raw: Array) -> int:
         return 0 if raw.ndim == 1 else self.axis  # old converters gave a bias the axis of its filter
 
@@ -58,3 +64,9 @@ def quantization_of(model: Model, body: Body, node: int, port: int) -> Quantizat
         return None
     zero_point = np.array(fact("zero_point") or [0], np.int64)
     return Quantization(np.array(scale, np.float32), zero_point, fact("quantized_dimension") or 0)
+
+
+def real_numbers(model: Model, body: Body, node: int, port: int, value: Array) -> Array:
+    """The value itself, unless the tensor is quantized."""
+    quantization = quantization_of(model, body, node, port)
+    return quantization.real(value) if quantization and quantization.fits(value) else value

@@ -37,6 +37,13 @@ class FileOnDisk:
 
 
 @dataclass(frozen=True)
+class Labels:
+    names: Sequence[str]
+    are_values: bool
+    """Whether each element is the number of a label. Otherwise there is an element for each label."""
+
+
+@dataclass(frozen=True)
 class TFLiteFile:
     content: bytes | FileOnDisk
     places: Mapping[Endpoint, TensorPlace]
@@ -45,9 +52,12 @@ class TFLiteFile:
     """The subgraph and position of each node of the main graph that is an operator."""
     aliases: Mapping[str, str]
     """A tensor's path by its name in the file."""
-    class_names: Sequence[str] = ()
-    metadata: Mapping[str, object] | None = None
+    metadata: Mapping[str, object]
     """Nested dicts and lists of plain values."""
+    labels: Mapping[str, Labels]
+    """By the path of an output."""
+    normalizations: Mapping[str, tuple[Sequence[float], Sequence[float]]]
+    """The means and deviations that the metadata asks for, by the path of an input."""
 
     def read(self, offset: int = 0, count: int | None = None) -> bytes:
         if isinstance(self.content, bytes):

@@ -17,6 +17,11 @@ const FIRST_FUNCTIONS = 20;
 export function FileSections({ file }: { file: FileSummary }) {
   return (
     <>
+      {file.is_tflite && (
+        <Section title="Metadata">
+          <Fields name="tflite_metadata" />
+        </Section>
+      )}
       {file.signature_count > 0 && (
         <MetaSection name="signature_def" note={counted(file.signature_count, "signature")} />
       )}
@@ -26,9 +31,11 @@ export function FileSections({ file }: { file: FileSummary }) {
           <Ops />
         </Section>
       )}
-      <Section title="graph_def" field="MetaGraphDef.graph_def" note="versions" closed={file.is_meta_graph}>
-        <Fields name="versions" />
-      </Section>
+      {!file.is_tflite && (
+        <Section title="graph_def" field="MetaGraphDef.graph_def" note="versions" closed={file.is_meta_graph}>
+          <Fields name="versions" />
+        </Section>
+      )}
       {!file.is_meta_graph && (
         <Section title="Ops" closed>
           <Ops />

@@ -15,7 +15,7 @@ interface Props {
 export function ValueView({ preview, onSlice }: Props) {
   const [asked, setAsked] = useState<{ of: Preview; slice: Slice; reply?: Preview; error?: string }>();
   const own = asked?.of === preview ? asked : undefined;
-  const { dtype, shape, slice, table, statistics, picture } = own?.reply ?? preview;
+  const { dtype, shape, slice, table, statistics, picture, meanings } = own?.reply ?? preview;
   const isEmpty = shape.includes(0);
   const hidesSome = shape.length > 2 || [...preview.table.rows, ...preview.table.columns].includes(null);
 
@@ -37,7 +37,8 @@ export function ValueView({ preview, onSlice }: Props) {
         {hidesSome && !isEmpty && <Slicer shape={shape} slice={own?.slice ?? slice} onChange={onSlice && choose} />}
       </div>
       {own?.error && <Callout tone="error">{own.error}</Callout>}
-      {isEmpty ? <span class="gw-muted">No elements.</span> : <Cells table={table} />}
+      {isEmpty ? <span class="gw-muted">No elements.</span> : <Cells table={table} under={meanings?.cells} />}
+      {meanings && <small class="gw-meaning">{meanings.note}</small>}
       {picture && <Picture picture={picture} />}
       {statistics?.histogram && <Histogram histogram={statistics.histogram} />}
       {statistics && (
@@ -84,14 +85,20 @@ function Slicer({ shape, slice, onChange }: { shape: number[]; slice: Slice; onC
   );
 }
 
-function Cells({ table: { rows, columns, cells } }: { table: ValueTable }) {
-  if (rows.length === 1 && columns.length === 1) return <div class="gw-scalar">{cells[0]?.[0]}</div>;
+function Cells({ table: { rows, columns, cells }, under }: { table: ValueTable; under?: string[][] }) {
+  const cell = (row: number, column: number) => (
+    <>
+      {cells[row]?.[column]}
+      {under && cells[row]?.[column] !== "…" && <span class="gw-meaning"> {under[row]?.[column]}</span>}
+    </>
+  );
+  if (rows.length === 1 && columns.length === 1) return <div class="gw-scalar">{cell(0, 0)}</div>;
   if (rows.length === 1) {
     return (
       <ol class="gw-vector gw-code">
         {columns.map((column, at) => (
           <li key={column} data-index={column}>
-            {cells[0]?.[at]}{" "}
+            {cell(0, at)}{" "}
           </li>
         ))}
       </ol>
@@ -111,8 +118,8 @@ function Cells({ table: { rows, columns, cells } }: { table: ValueTable }) {
           {rows.map((row, at) => (
             <tr key={row}>
               <th data-index={row} aria-label={row?.toString()} />
-              {cells[at]?.map((cell, column) => (
-                <td key={column}>{cell} </td>
+              {cells[at]?.map((_, column) => (
+                <td key={column}>{cell(at, column)} </td>
               ))}
             </tr>
           ))}

@@ -58,15 +58,17 @@ export function Outcome({ status, tensor }: { status: RunStatus; tensor: string 
   );
 }
 
-function Summary({ status: { state, fetch, rounds, rounds_done, seconds, steps_kept } }: { status: RunStatus }) {
+function Summary({ status }: { status: RunStatus }) {
+  const { state, fetch, rounds, rounds_done, seconds, steps_kept, kernels } = status;
   const { color_by } = useStore().traits;
   const isTimed = color_by.value === "time";
   return (
     <small class="gw-muted">
       {state === "running" ? "Running" : "Last run"}: {fetch},{" "}
       {rounds > 1 && `${whole(rounds_done)} of ${whole(rounds)} rounds, `}
-      {duration(seconds)}.{" "}
-      {state !== "running" && steps_kept > 0 && (
+      {duration(seconds)}
+      {kernels && `, on ${kernels}`}.{" "}
+      {state !== "running" && steps_kept > 0 && !kernels && (
         <button type="button" class="gw-link" onClick={() => (color_by.value = isTimed ? "family" : "time")}>
           {isTimed ? "Colour by family" : "Colour by time"}
         </button>

@@ -13,7 +13,7 @@ from graphwidget.model.tensors import decode_modest_tensor, shape_text
 from graphwidget.schema import protos
 
 # Notes that an export adds or numbers afresh, and that do not change what a node computes.
-_IGNORED = frozenset({"_output_shapes", "_gradient_op_type", "_user_specified_name"})
+_IGNORED = frozenset({"_output_shapes", "_gradient_op_type", "_user_specified_name", "_tensor_names"})
 _MOST_ELEMENTS_SHOWN = 8
 _MOST_CHARACTERS_SHOWN = 120
 

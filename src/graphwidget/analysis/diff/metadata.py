@@ -12,6 +12,7 @@ from graphwidget.model.model import Model
 from graphwidget.model.tensors import decode_shape, shape_text
 from graphwidget.schema import protos
 
+_CONVERTER_NOTES = ("converter", "min_runtime_version", "CONVERSION_METADATA", "buffer_location")
 _MOST_ITEMS_NAMED = 4
 _MOST_CHARACTERS_SHOWN = 80
 
@@ -43,6 +44,11 @@ def _settings(model: Model) -> dict[str, str]:
     settings |= {f"asset {each.filename}": each.tensor_info.name for each in meta.asset_file_def}
     if meta.meta_info_def.tags:
         settings["tags"] = ", ".join(sorted(meta.meta_info_def.tags))
+    if model.tflite:
+        described = {key: value for key, value in model.tflite.metadata.items() if key not in _CONVERTER_NOTES}
+        settings |= _fields(described, "metadata")
+        for path, labels in model.tflite.labels.items():
+            settings |= {f"label {number} of {path}": name for number, name in enumerate(labels.names)}
     return settings
 
 
@@ -52,7 +58,7 @@ def _tensor_text(info: protos.TensorInfo) -> str:
     return f"{info.name} {dtype_name(info.dtype)} {shape_text(decode_shape(info.tensor_shape))}"
 
 
-def _fields(message: Message, prefix: str = "") -> dict[str, str]:
+def _fields(message: Message | Mapping[str, object], prefix: str = "") -> dict[str, str]:
     """Every value that is set, by its path."""
     found: dict[str, str] = {}
     waiting: list[tuple[str, Any]] = [(prefix, message)]

@@ -11,10 +11,12 @@ from graphwidget.analysis.diff.attrs import unequal
 from graphwidget.analysis.diff.nodes import ABSENT, Difference
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
+from graphwidget.model.constants import real_value, stored_constants, stored_key
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.model import Model
 from graphwidget.model.object_graph import OBJECT_GRAPH_KEY, slot_owner_key
-from graphwidget.model.tensors import decode_modest_tensor, shape_text
+from graphwidget.model.paths import find_node, split_path
+from graphwidget.model.tensors import shape_text
 from graphwidget.schema import protos
 
 _OPTIMIZER_STATE = re.compile(r"^optimizer/|(^|/)beta\d_power(_\d+)?$")
@@ -51,6 +53,7 @@ def compare_weights(before: Model, after: Model, changed: Iterable[str]) -> tupl
     """
     movements, reasons = {}, {}
     is_by_key = _is_by_key(before, after)
+    changed = [*changed, *after.derive(stored_constants).values()]
     for name in _shared_keys(before, after) if is_by_key else dict.fromkeys([*after.variables, *changed]):
         try:
             if is_by_key:
@@ -102,12 +105,19 @@ def is_optimizer_state(model: Model, name: str) -> bool:
 def _is_weight(model: Model, name: str) -> bool:
     if name in model.variables:
         return True
+    if _is_in_tflite_buffer(model, name):
+        return True
     node = model.body.index.get(name)
     if node is None or model.body.ops[node] not in kinds.CONSTANT:
         return False
     attrs = model.body.attrs(node)
     stored = attrs.proto("value")
     return "float" in str(attrs.get("dtype")) and stored is not None and len(stored.tensor.tensor_shape.dim) > 0
+
+
+def _is_in_tflite_buffer(model: Model, path: str) -> bool:
+    instance, name = split_path(model, path)
+    return name in instance.body.index and stored_key(instance.body, instance.body.index[name]) is not None
 
 
 def _is_never_stored(model: Model, name: str) -> bool:
@@ -117,7 +127,8 @@ def _is_never_stored(model: Model, name: str) -> bool:
 def _value(model: Model, name: str) -> Array:
     if name in model.variables:
         return model.variables[name].value
-    return decode_modest_tensor(_stored(model, name))
+    instance, node, _ = find_node(model, name)
+    return real_value(model, instance.body, node)
 
 
 def _stored(model: Model, name: str) -> protos.TensorProto:
@@ -127,7 +138,8 @@ def _stored(model: Model, name: str) -> protos.TensorProto:
 def _move(before: Model, after: Model, name: str) -> Movement | None:
     if _is_never_stored(before, name) and _is_never_stored(after, name):
         return None
-    if name not in before.variables and name not in after.variables and _stored(before, name) == _stored(after, name):
+    is_in_nodes = not any(name in each.variables or _is_in_tflite_buffer(each, name) for each in (before, after))
+    if is_in_nodes and _stored(before, name) == _stored(after, name):
         return None
     return _movement(name, _value(before, name), _value(after, name))
 

@@ -4,6 +4,7 @@ from graphwidget.analysis.layers.steps import Step
 from graphwidget.analysis.shapes.inference import Inference
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
+from graphwidget.model.constants import real_value
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import decode_tensor
@@ -48,6 +49,8 @@ def _stored(model: Model, step: Step) -> Array | None:
             step = step.inputs[0]
     body = step.instance.body
     try:
+        if step.op in kinds.STORED_CONSTANT:
+            return real_value(model, body, step.node)
         if step.op in kinds.CONSTANT and "value" in body.node_def(step.node).attr:
             return decode_tensor(body.node_def(step.node).attr["value"].tensor)
         if step.op in kinds.VARIABLE and body is model.body:

@@ -5,7 +5,6 @@ It has new tables, followed by the original file, whose buffers it names by offs
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from typing import Any
 
 import flatbuffers
@@ -17,18 +16,6 @@ _WRITERS = (_OPS.ASSIGN_VARIABLE, _OPS.HASHTABLE_IMPORT)
 _ALIGNMENT = 64
 
 Place = tuple[int, ...]
-
-
-@dataclass
-class Part:
-    """What runs of one subgraph. Its signature's keys are the numbers of its tensors."""
-
-    feeds: dict[int, int] = field(default_factory=dict)
-    """The position among the run's feeds, by tensor."""
-    states: list[int] = field(default_factory=list)
-    """Tensors that an op such as an LSTM updates in place. They are passed in and out, and kept between runs."""
-    operators: list[int] = field(default_factory=list)
-    """The position that each has in the original."""
 
 
 def _listed(vector: Any) -> list[Any]:
@@ -90,7 +77,7 @@ class Original:
         """The subgraphs that those operators call at any depth, and all the operators on the way."""
         found, waiting = set[int](), list(operators)
         for operator in waiting:
-            for name, value in vars(operator.builtinOptions or operator.builtinOptions2 or Part()).items():
+            for name, value in getattr(operator.builtinOptions or operator.builtinOptions2, "__dict__", {}).items():
                 if "subgraph" in name.lower() or name == "calledComputations":
                     new = set(np.ravel([] if value is None else value).tolist()) - found
                     found |= new
@@ -103,65 +90,60 @@ class Original:
 
 
 class Cut:
-    """Its signatures are "run N" for a subgraph, "start N" for an initializer, "get N" and "set N" for a variable."""
+    """A part of one subgraph is its first. Its signatures are "start N" for an initializer, and "get N" and "set N"
+    for a variable.
+    """
 
     def __init__(
-        self, original: Original, feeds: Sequence[Place], fetches: Sequence[Place], targets: Sequence[Place]
+        self, original: Original, number: int, feeds: Sequence[Place], fetches: list[int], targets: list[int]
     ) -> None:
         self._original = original
         self._codes: dict[tuple[int, bytes | None, int], int] = {}
         self._signatures: list[Any] = []
-        # LiteRT prepares the first subgraph whether or not it is called, so none of them keeps its operators unasked.
         empty = _made(schema.SubGraphT, tensors=[], inputs=[], outputs=[], operators=[])
         self._subgraphs = [empty for _ in original.model.subgraphs]
-        self.parts: dict[int, Part] = {}
-        for number in sorted({place[0] for place in (*fetches, *targets)}):
-            tensors, operators = ([each[1] for each in side if each[0] == number] for side in (fetches, targets))
-            self.parts[number] = self._add_part(number, feeds, tensors, operators)
-        for number in original.initializers:
-            subgraph = original.model.subgraphs[number]
-            self._add(f"start {number}", subgraph.tensors, self._recoded(subgraph.operators), [], [])
-            self._keep_callees(subgraph.operators)
-        for number, (options, dtype) in enumerate(original.variables.values()):
-            self._add_access(number, options, dtype)
-
-    def _add_part(self, number: int, feeds: Sequence[Place], fetches: list[int], targets: list[int]) -> Part:
-        original, part = self._original, Part()
         subgraph = original.model.subgraphs[number]
         tensors, operators = list(subgraph.tensors), [copy(each) for each in subgraph.operators]
-        for position, (fed_subgraph, index, reader) in enumerate(feeds):
-            if fed_subgraph != number:
-                continue
-            if not tensors[index].isVariable:  # its readers take a new tensor, since its own op may still have to run
-                for operator in operators if reader < 0 else [operators[reader]]:
-                    operator.inputs = [len(tensors) if each == index else each for each in operator.inputs]
-                tensors.append(_changed(tensors[index], buffer=0, sparsity=None))
-            part.feeds[index if tensors[index].isVariable else len(tensors) - 1] = position
+        fed = {_feed(tensors, operators, *place[1:]): at for at, place in enumerate(feeds) if place[0] == number}
 
-        lacking, able = set(_listed(subgraph.inputs)), set()
-        for position, operator in enumerate(operators):
-            if lacking.isdisjoint(operator.inputs):
-                able.add(position)
-            else:
-                lacking.update(operator.outputs)
-        # As in a whole invocation, the state advances, if what it takes was fed. Looking at it changes nothing.
-        advances = bool(targets) or any(not tensors[index].isVariable for index in fetches)
-        needed = set(fetches)
-        for position in sorted(able, reverse=True):
-            operator = operators[position]
-            is_wanted = position in targets or any(
-                not tensors[each].isVariable for each in needed & {*operator.outputs}
-            )
-            if is_wanted or (advances and original.changes_state(subgraph, operator)):
-                needed.update(operator.inputs)
-                if original.code(operator) != _OPS.CALL_ONCE:
-                    part.operators.insert(0, position)
-        part.states = [index for index in sorted(needed | set(part.feeds)) if index >= 0 and tensors[index].isVariable]
-        part.feeds = {index: position for index, position in part.feeds.items() if index in needed | {*part.states}}
-        kept = [operators[position] for position in part.operators]
-        self._add(f"run {number}", tensors, self._recoded(kept), [*part.feeds, *part.states], [*fetches, *part.states])
+        self.operators = self._chosen(subgraph, operators, fetches, targets)
+        """The position that each has in the original."""
+        kept = [operators[position] for position in self.operators]
+        used = {*fetches, *(index for operator in kept for index in operator.inputs if index >= 0)}
+        self.states = [index for index in sorted(used | set(fed)) if tensors[index].isVariable]
+        """Tensors that an op such as an LSTM updates in place. They are passed in and out, and kept between runs."""
+        self.feeds = {index: position for index, position in fed.items() if index in used or index in self.states}
+        """The position among the run's feeds, by tensor."""
+
         self._keep_callees(kept)
-        return part
+        inputs, outputs = (list(dict.fromkeys([*side, *self.states])) for side in (self.feeds, fetches))
+        self._subgraphs[0] = _changed(
+            empty, tensors=tensors, operators=self._recoded(kept), inputs=inputs, outputs=outputs
+        )
+        for initializer in original.initializers:
+            subgraph = original.model.subgraphs[initializer]
+            self._add(f"start {initializer}", subgraph.tensors, self._recoded(subgraph.operators), [], [])
+            self._keep_callees(subgraph.operators)
+        for variable, (options, dtype) in enumerate(original.variables.values()):
+            self._add_access(variable, options, dtype)
+
+    def _chosen(self, subgraph: Any, operators: list[Any], fetches: list[int], targets: list[int]) -> list[int]:
+        """As in a whole invocation, the state advances if what it takes was fed. Looking at it changes nothing."""
+        original, lacking, able = self._original, set(_listed(subgraph.inputs)), []
+        for position, operator in enumerate(operators):
+            if not lacking.isdisjoint(operator.inputs):
+                lacking.update(operator.outputs)
+            elif original.code(operator) != _OPS.CALL_ONCE:
+                able.append(position)
+        needed, chosen = {index for index in fetches if not subgraph.tensors[index].isVariable}, []
+        advances = bool(needed or targets)
+        for position in reversed(able):
+            operator = operators[position]
+            is_wanted = position in targets or not needed.isdisjoint(operator.outputs)
+            if is_wanted or (advances and original.changes_state(subgraph, subgraph.operators[position])):
+                needed.update(operator.inputs)
+                chosen.append(position)
+        return chosen[::-1]
 
     def _keep_callees(self, operators: Sequence[Any]) -> None:
         for number in self._original.reached(operators)[0]:
@@ -190,7 +172,7 @@ class Cut:
         ]
 
     def _add(self, key: str, tensors: list[Any], operators: list[Any], inputs: list[int], outputs: list[int]) -> None:
-        sides = {"inputs": list(dict.fromkeys(inputs)), "outputs": list(dict.fromkeys(outputs))}
+        sides = {"inputs": inputs, "outputs": outputs}
         maps = {
             side: [_made(schema.TensorMapT, name=str(index), tensorIndex=index) for index in indices]
             for side, indices in sides.items()
@@ -225,6 +207,16 @@ class Cut:
         for buffer in buffers:
             buffer.offset += start * (buffer.offset > 1)
         return _packed(model).ljust(start, b"\0") + self._original.content
+
+
+def _feed(tensors: list[Any], operators: list[Any], index: int, reader: int) -> int:
+    """Gives the readers of a tensor a new one, since its own op may still have to run. State is fed in place."""
+    if tensors[index].isVariable:
+        return index
+    for operator in operators if reader < 0 else [operators[reader]]:
+        operator.inputs = [len(tensors) if each == index else each for each in operator.inputs]
+    tensors.append(_changed(tensors[index], buffer=0, sparsity=None))
+    return len(tensors) - 1
 
 
 def _packed(model: Any) -> bytes:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,15 +23,31 @@ _BLAME = re.compile(r"Node number (\d+) \(\w+\) failed to \w+\.")
 
 class Program:
     def __init__(self, cut: Cut, resolver: str) -> None:
-        self.parts = cut.parts
-        content = cut.content()
-        self._interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType[resolver])
-        self._runners: dict[str, Any] = {}
+        self.cut = cut
+        kernels = OpResolverType[resolver]
+        self._interpreter = Interpreter(model_content=cut.content(), experimental_op_resolver_type=kernels)
+        self._inputs = {each["index"]: each for each in self._interpreter.get_input_details()}
+        self._shapes = {index: tuple(each["shape"]) for index, each in self._inputs.items()}
 
-    def runner(self, key: str) -> Any:
-        if key not in self._runners:
-            self._runners[key] = self._interpreter.get_signature_runner(key)
-        return self._runners[key]
+    def call(self, signature: str, *values: Array) -> list[Array]:
+        runner = self._interpreter.get_signature_runner(signature)
+        return list(runner(**dict(zip(runner.get_input_details(), values, strict=True))).values())
+
+    def first_state(self, index: int) -> Array:
+        details = self._inputs[index]
+        zero = details["quantization"][1] if details["dtype"] == np.int8 else 0  # as LiteRT resets it
+        return np.full(details["shape"], zero, details["dtype"])
+
+    def invoke(self, feeds: Mapping[int, Array], fetches: Sequence[int]) -> dict[int, Array]:
+        for index, value in feeds.items():
+            if value.shape != self._shapes[index]:
+                self._interpreter.resize_tensor_input(index, value.shape)
+                self._shapes[index] = value.shape
+        self._interpreter.allocate_tensors()
+        for index, value in feeds.items():
+            self._interpreter.set_tensor(index, value)
+        self._interpreter.invoke()
+        return {index: np.asarray(self._interpreter.get_tensor(index)) for index in fetches}
 
 
 class Worker:
@@ -47,43 +63,37 @@ class Worker:
         return {}, []
 
     def run(self, header: dict[str, Any], parts: Sequence[bytes]) -> Message:
-        program, results = self._program(header), {}
-        values = [np.array(decode_tensor(protos.TensorProto.FromString(part))) for part in parts]
-        for number, part in program.parts.items():
-            runner = program.runner(f"run {number}")
-            feeds = {index: self._state(runner, number, index) for index in part.states}
-            feeds |= {index: values[position] for index, position in part.feeds.items()}
+        """Each place starts with the number of its subgraph. The subgraphs run in turn."""
+        values, results = [np.array(decode_tensor(protos.TensorProto.FromString(part))) for part in parts], {}
+        for number in sorted({place[0] for place in header["fetches"] + header["targets"]}):
+            fetches, targets = ([at[1] for at in header[side] if at[0] == number] for side in ("fetches", "targets"))
+            program = self._program(number, header["feeds"], fetches, targets)
+            cut = program.cut
+            feeds = {index: self._states.get((number, index), program.first_state(index)) for index in cut.states}
+            feeds |= {index: values[position] for index, position in cut.feeds.items()}
             try:
-                results[number] = runner(**{str(index): value for index, value in feeds.items()})
+                results[number] = program.invoke(feeds, [*fetches, *cut.states])
             except (RuntimeError, ValueError) as error:
-                blamed = [int(each) for each in _BLAME.findall(str(error))[-1:]]
-                node = [[number, part.operators[each]] for each in blamed if each < len(part.operators)]
+                self._programs = {key: each for key, each in self._programs.items() if each is not program}
+                blamed = [int(position) for position in _BLAME.findall(str(error))[-1:]]
+                node = [[number, cut.operators[each]] for each in blamed if each < len(cut.operators)]
                 return {"error": _BLAME.sub(" ", str(error)).strip() or str(error), "node": [*node, None][0]}, []
-            self._states |= {(number, index): results[number][str(index)] for index in part.states}
-        fetched = (np.asarray(results[number][str(index)]) for number, index, _ in header["fetches"])
-        return {}, [encode_tensor(value).SerializeToString() for value in fetched]
+            self._states |= {(number, index): results[number][index] for index in cut.states}
+        return {}, [encode_tensor(results[number][index]).SerializeToString() for number, index, _ in header["fetches"]]
 
-    def _state(self, runner: Any, number: int, index: int) -> Array:
-        if (number, index) not in self._states:
-            details = runner.get_input_details()[str(index)]
-            zero = details["quantization"][1] if details["dtype"] == np.int8 else 0  # as LiteRT resets it
-            self._states[number, index] = np.full(details["shape"], zero, details["dtype"])
-        return self._states[number, index]
-
-    def _program(self, header: dict[str, Any]) -> Program:
-        original, key = self._original, repr(header)
+    def _program(self, *request: Any) -> Program:
+        original, key = self._original, repr(request)
         if (program := self._programs.pop(key, None)) is None:
-            program = Program(Cut(original, header["feeds"], header["fetches"], header["targets"]), self._resolver)
+            program = Program(Cut(original, *request), self._resolver)
             for number in original.initializers:
-                program.runner(f"start {number}")()
+                program.call(f"start {number}")
         self._programs[key] = program
         if len(self._programs) > max(1, min(_MOST_INTERPRETERS, _MOST_KEPT_BYTES // len(original.content))):
             del self._programs[next(iter(self._programs))]
         if self._current is not None and self._current is not program:
             for number in range(len(original.variables)):
                 with suppress(RuntimeError):  # nothing has given it a value yet
-                    value = self._current.runner(f"get {number}")()["1"]
-                    program.runner(f"set {number}")(**{"1": value})
+                    program.call(f"set {number}", *self._current.call(f"get {number}"))
         self._current = program
         return program
 

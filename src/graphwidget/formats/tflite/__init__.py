@@ -38,7 +38,10 @@ def _read(data: Data, content: bytes | FileOnDisk, label: str, path: Path | None
     contents = read_contents(data)
     metadata = read_metadata(data, contents)
     graph = Translation(data, contents)
-    file = TFLiteFile(content, graph.places, graph.operators, graph.aliases, metadata.class_names, metadata.facts)
+    labels = {path: metadata.labels[at] for at, path in enumerate(graph.outputs) if at in metadata.labels}
+    asked = metadata.normalizations
+    normalizations = {path: asked[at] for at, path in enumerate(graph.inputs) if at in asked}
+    file = TFLiteFile(content, graph.places, graph.operators, graph.aliases, metadata.facts, labels, normalizations)
     complete = partial(_complete, file, Buffers(label, file, graph.stored))
     return SourceGraph(graph.meta_graph, label, "TFLite model", path, metadata.warnings, complete=complete)
 

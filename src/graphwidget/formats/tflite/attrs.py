@@ -7,14 +7,14 @@ from typing import Any
 from graphwidget.formats.tflite.contents import Operator, item
 from graphwidget.formats.tflite.flatbuffer import FlatBuffer, Span, Table
 from graphwidget.model.dtypes import dtype_number
-from graphwidget.model.op_defs import catalogue_op_def
+from graphwidget.model.tensors import encode_shape
 from graphwidget.schema import protos
 from graphwidget.schema.tflite import tflite_schema
 
 MAX_OPTION_BYTES = 2**16
 """Longer options, such as a program that was compiled for an accelerator, are shown only by their size."""
 _MOST_OPTION_VALUES = 4096
-_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b", "type": "type", "func": "func"}
+_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
 _TYPES_BY_CODE = {"string": "string", "?": "bool", "f": "float", "d": "float"}
 _TYPES_BY_CLASS = {bool: "bool", int: "int", float: "float", str: "string", bytes: "string"}
 _EMPTY = {"string": "", "int": 0, "float": 0.0, "bool": False}
@@ -47,7 +47,8 @@ class Setting:
 
 def store(proto: protos.AttrValue, attr_type: str, value: Any) -> None:
     is_list = attr_type.startswith("list")
-    field = _FIELDS[attr_type[5:-1] if is_list else attr_type]
+    item_type = attr_type[5:-1] if is_list else attr_type
+    field = _FIELDS.get(item_type, item_type)
     items = list(value) if is_list else [value]
     if field == "s":
         items = [each.encode() if isinstance(each, str) else each for each in items]
@@ -55,11 +56,13 @@ def store(proto: protos.AttrValue, attr_type: str, value: Any) -> None:
         items = list(map(dtype_number, items))
     elif field == "func":
         items = [protos.NameAttrList(name=each) for each in items]
+    elif field == "shape":
+        items = list(map(encode_shape, items))
     if is_list:
         proto.list.SetInParent()
         getattr(proto.list, field).extend(items)
-    elif field == "func":
-        proto.func.CopyFrom(items[0])
+    elif field in ("func", "shape", "tensor"):
+        getattr(proto, field).CopyFrom(items[0])
     else:
         setattr(proto, field, items[0])
 
@@ -94,8 +97,6 @@ class OpList:
             op_def.output_arg.add(name="outputs", type_list_attr="Tout")
         else:
             op_def.output_arg.add(name="output", type_attr="dtype")
-            standard = catalogue_op_def(op)
-            op_def.attr.extend(each for each in (standard.proto.attr if standard else ()) if each.name != "dtype")
         return op_def
 
 

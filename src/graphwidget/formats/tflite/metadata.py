@@ -8,13 +8,15 @@ from typing import IO, Any, cast
 
 from graphwidget.formats.tflite.contents import Contents
 from graphwidget.formats.tflite.flatbuffer import Damage, Data, FlatBuffer, Span, Table
+from graphwidget.model.tflite import Labels
 from graphwidget.schema.tflite import Field
 
-MAX_LABEL_BYTES = 4_000_000
+MAX_LABEL_BYTES = 2_000_000
 """Of a label file once it is unpacked. No other member of the zip is unpacked at all."""
 MAX_DESCRIPTION_BYTES = 1_000_000
 _MOST_TEXT_BYTES = 200
 _MOST_FILES_LISTED = 100
+_MOST_LABEL_FILES = 16
 
 # Each table's fields in the order of their slots. A name without a type is a string.
 _LAYOUT = {
@@ -60,8 +62,18 @@ _TABLES = {
 @dataclass
 class Metadata:
     facts: dict[str, Any]
-    class_names: list[str] = field(default_factory=list)
+    labels: dict[int, Labels] = field(default_factory=dict)
+    """By the position of an output of the first subgraph."""
     warnings: list[str] = field(default_factory=list)
+
+    def tensors(self, side: str) -> list[dict[str, Any]]:
+        """What it says of the first subgraph's "inputs" or "outputs"."""
+        return [each for subgraph in self.facts.get("subgraphs", [])[:1] for each in subgraph.get(side, [])]
+
+    @property
+    def normalizations(self) -> dict[int, tuple[list[float], list[float]]]:
+        steps = ((at, step) for at, each in enumerate(self.tensors("inputs")) for step in each.get("steps", []))
+        return {at: (step["mean"], step["std"]) for at, step in steps if step.get("mean") and step.get("std")}
 
 
 def read_metadata(data: Data, contents: Contents) -> Metadata:
@@ -116,24 +128,29 @@ def _plain(table: Table) -> dict[str, Any]:
 
 
 def _read_files(data: Data, found: Metadata) -> None:
-    outputs = [each for subgraph in found.facts.get("subgraphs", [])[:1] for each in subgraph.get("outputs", [])]
-    labels = [file.get("name", "") for each in outputs for file in each.get("files", []) if "labels" in file["type"]]
+    # An output's later label files are translations of its first.
+    outputs = enumerate(found.tensors("outputs")[:_MOST_LABEL_FILES])
+    wanted = {at: file for at, each in outputs for file in each.get("files", [])[::-1] if "labels" in file["type"]}
     stream = io.BytesIO(data) if isinstance(data, bytes) else cast(IO[bytes], _Seekable(data))
-    if not labels and not zipfile.is_zipfile(stream):
+    if not wanted and not zipfile.is_zipfile(stream):
         return
     with zipfile.ZipFile(stream) as archive:
         members = archive.infolist()[:_MOST_FILES_LISTED]
         found.facts["packed_files"] = {each.filename: f"{each.file_size:,} bytes" for each in members}
-        for name in labels[:1]:
-            if name not in archive.namelist():
-                raise ValueError(f'"{name}" is not among them')
-            if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise ValueError(f'"{name}" is neither stored nor deflated')
-            with archive.open(name) as file:
-                text = file.read(MAX_LABEL_BYTES + 1)
-            if len(text) > MAX_LABEL_BYTES:
-                raise Damage(f'its labels "{name}" unpack past the limit of {MAX_LABEL_BYTES:,} bytes')
-            found.class_names = [line.strip() for line in text.decode("utf-8-sig", "replace").splitlines()]
+        for position, file in wanted.items():
+            found.labels[position] = Labels(_lines(archive, file.get("name", "")), file["type"] == "value_labels")
+
+
+def _lines(archive: zipfile.ZipFile, name: str) -> list[str]:
+    if name not in archive.namelist():
+        raise ValueError(f'"{name}" is not among them')
+    if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f'"{name}" is neither stored nor deflated')  # other methods unpack without a limit
+    with archive.open(name) as file:
+        text = file.read(MAX_LABEL_BYTES + 1)
+    if len(text) > MAX_LABEL_BYTES:
+        raise Damage(f'its labels "{name}" unpack past the limit of {MAX_LABEL_BYTES:,} bytes')
+    return [line.strip() for line in text.decode("utf-8-sig", "replace").splitlines()]
 
 
 class _Seekable:

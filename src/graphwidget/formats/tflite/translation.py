@@ -1,12 +1,11 @@
 """A TFLite file as a MetaGraph. The subgraphs that can be called from outside are its graph, and the rest functions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from graphwidget.errors import GraphError
-from graphwidget.formats.declaring import declare_signature
+from graphwidget.formats.declaring import Terminals, declare_signature
 from graphwidget.formats.tflite.attrs import OpList, Setting, called_subgraphs, option_settings, store
 from graphwidget.formats.tflite.contents import Contents, Operator, Signature, Subgraph, Tensor
 from graphwidget.formats.tflite.flatbuffer import Data
@@ -56,6 +55,8 @@ class Translation:
             inputs = writer.terminals(signature.inputs, writer.subgraph.inputs)
             outputs = writer.terminals(signature.outputs, writer.subgraph.outputs)
             declare_signature(self.meta_graph, signature.key, inputs, outputs)
+        self.inputs, self.outputs = (writers[0].paths(each) for each in (subgraphs[0].inputs, subgraphs[0].outputs))
+        """Of the first subgraph."""
         called = {number for operator in operators for number in called_subgraphs(operator)}
         for number, name in enumerate(self.functions):
             if number in called or number not in entries:
@@ -120,7 +121,10 @@ class _Writer:
                 function.signature.output_arg.add(name=name, type=dtype_number(self._tensors[index].dtype))
                 function.ret[name] = source
 
-    def terminals(self, by_key: Any, order: Sequence[int]) -> dict[str, Any]:
+    def paths(self, indices: Sequence[int]) -> list[str]:
+        return [self._spelled.get(index, "") for index in indices]
+
+    def terminals(self, by_key: Mapping[str, int], order: Sequence[int]) -> Terminals:
         places = {index: place for place, index in enumerate(order)}
         return {
             key: (
@@ -162,8 +166,7 @@ class _Writer:
         tensor = self._tensors[index]
         name = self._take(cleaned(tensor.name.partition(";")[0]) or "input", tensor)
         if self._function is None:
-            node_def = self._add(name, "Placeholder", [index], {})
-            node_def.attr["shape"].shape.CopyFrom(encode_shape(tensor.shape))
+            self._add(name, "Placeholder", [index], {"shape": Setting("shape", tensor.shape)})
             return
         self._function.signature.input_arg.add(name=name, type=dtype_number(tensor.dtype))
         attrs = self._function.arg_attr[position].attr
@@ -197,7 +200,7 @@ class _Writer:
             return self._spelled[index]
         tensor, name = self._tensors[index], self._names.take(wanted)
         if (value := self._small_value(tensor)) is not None:
-            self._add(name, "Const", [index], {}, reader).attr["value"].tensor.CopyFrom(value)
+            self._add(name, "Const", [index], {"value": Setting("tensor", value)}, reader)
             # With a node for each reader, a shared axis does not tie distant layers together.
             return self._spelled.pop(index) if reader >= 0 else self._spelled[index]
         if tensor.is_state or not (tensor.data.size or tensor.is_external):
@@ -210,7 +213,7 @@ class _Writer:
         key = key if number == self._number or tensor.is_external else first
         self._whole.stored.setdefault(key, tensor)
         sparse = {"sparse": Setting.of(True)} if tensor.sparsity else {}
-        self._add(name, "BUFFER", [index], {"key": Setting.of(key), **sparse})
+        self._add(name, "BUFFER", [index], {"key": Setting.of(key), "shape": Setting("shape", tensor.shape), **sparse})
         return self._spelled[index]
 
     def _small_value(self, tensor: Tensor) -> protos.TensorProto | None:

@@ -8,6 +8,7 @@ from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, find_node
+from graphwidget.model.quantization import quantization_of
 from graphwidget.model.tensors import shape_text
 from graphwidget.view.panels.changes import NodeChange, node_change
 from graphwidget.view.panels.collection_pages import collections_by_node
@@ -44,7 +45,9 @@ class PinQuery(TypedDict):
 def tensor_type(model: Model, instance: BodyInstance, node: int, port: int) -> str:
     shape = shape_of(model, instance, node, port)
     dtype = dtype_of(model, instance, node, port) or "unknown dtype"
-    return f"{dtype}, unknown shape" if shape is None else f"{dtype} {shape_text(shape)}"
+    quantization = quantization_of(model, instance.body, node, port)
+    text = f"{dtype}, unknown shape" if shape is None else f"{dtype} {shape_text(shape)}"
+    return f"{text}, {quantization.text}" if quantization else text
 
 
 @request("node_facts", slow=True)

@@ -27,6 +27,7 @@ class FileSummary(TypedDict):
     signature_count: int
     asset_count: int
     is_meta_graph: bool
+    is_tflite: bool
     has_saver: bool
     object_count: int
     lists_changes: bool
@@ -48,6 +49,7 @@ class MetaFields(TypedDict):
     saver_def: list[Branch]
     signature_def: list[Branch]
     asset_file_def: list[Branch]
+    tflite_metadata: list[Branch]
 
 
 class OpCount(TypedDict):
@@ -91,7 +93,8 @@ def file_summary(view: View, query: Empty) -> FileSummary:
         "function_count": len(model.graph_def.library.function),
         "signature_count": len(model.meta.signature_def),
         "asset_count": len(model.meta.asset_file_def),
-        "is_meta_graph": model.meta_graph is not None,
+        "is_meta_graph": model.meta_graph is not None and not model.tflite,
+        "is_tflite": model.tflite is not None,
         "object_count": len(model.meta.object_graph_def.nodes),
         "is_large": model.body.size + in_functions > _MOST_NODES_ANALYSED_AT_ONCE,
         "lists_changes": view.comparison is not None,
@@ -120,6 +123,7 @@ def meta_fields(view: View, query: MoreQuery) -> MetaFields:
         "saver_def": trees.fields(meta.saver_def),
         "signature_def": [{**trees.item(each), "name": key} for key, each in sorted(meta.signature_def.items())],
         "asset_file_def": [{**trees.item(each), "name": each.filename} for each in meta.asset_file_def],
+        "tflite_metadata": trees.plain(model.tflite.metadata)["children"] if model.tflite else [],
     }
 
 

@@ -73,6 +73,18 @@ class Trees:
             return {"text": named.name.removeprefix(f"VARIABLE_{field.name.upper()}_") if named else str(value)}
         return {"text": element_text(value, self._limit * _CHARACTERS_PER_ITEM)}
 
+    def plain(self, value: Any) -> Branch:
+        """Of nested dicts and lists. A list of one dict is shown as that dict."""
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], Mapping):
+            value = value[0]
+        if isinstance(value, list) and not any(isinstance(each, Mapping) for each in value):
+            value = ", ".join(f"{each:.7g}" if isinstance(each, float) else str(each) for each in value)
+        if not isinstance(value, Mapping | list):
+            return {"text": clipped(str(value), self._limit * _CHARACTERS_PER_ITEM)}
+        named = islice(value.items() if isinstance(value, Mapping) else enumerate(value), self._limit)
+        children: list[Branch] = [{**self.plain(each), "name": str(key)} for key, each in named]
+        return {"children": children, "left_out": len(value) - len(children)}
+
     def _field(self, field: Any, value: Any) -> Branch:
         if isinstance(value, str | bytes | int | float | Message):
             return self.item(value, field)

@@ -1,12 +1,15 @@
 """A tensor of any size as a small reply: both ends of a table, statistics and a picture."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from graphwidget.model.dtypes import Array, dtype_of
+from graphwidget.model.model import Model
+from graphwidget.model.paths import find_node
+from graphwidget.model.quantization import quantization_of
 from graphwidget.view.panels.distribution import ValueStatistics, as_real, statistics_of
 from graphwidget.view.panels.spelling import element_text, number_text
 
@@ -46,6 +49,14 @@ class ValuePicture(TypedDict):
     """Whether rows or columns were skipped."""
 
 
+class Meanings(TypedDict):
+    """What the elements stand for: real numbers, or labels."""
+
+    cells: list[list[str]]
+    """They line up with the table's."""
+    note: str
+
+
 class Preview(TypedDict):
     dtype: str
     shape: list[int]
@@ -55,6 +66,7 @@ class Preview(TypedDict):
     """Of the whole tensor."""
     picture: ValuePicture | None
     """Of the slice."""
+    meanings: Meanings | None
 
 
 def preview(array: Array, slice: Sequence[int | None] | None = None, dtype: str | None = None) -> Preview:
@@ -71,7 +83,28 @@ def preview(array: Array, slice: Sequence[int | None] | None = None, dtype: str 
         "table": _table(plane),
         "statistics": statistics_of(array) if is_plotted else None,
         "picture": (_image(array, chosen) or _heat_map(plane)) if is_plotted and plane.size > 1 else None,
+        "meanings": None,
     }
+
+
+def tensor_preview(model: Model, path: str, array: Array, slice: Slice | None, dtype: str | None = None) -> Preview:
+    """With the real numbers of a quantized tensor, or the labels that a TFLite file gives its values."""
+    shown = preview(array, slice, dtype)
+    if model.tflite is None or not array.size:
+        return shown
+    instance, node, port = find_node(model, path)
+    quantization = quantization_of(model, instance.body, node, port or 0)
+    labels = model.tflite.labels.get(f"{instance.path(node)}:{port or 0}")
+    if labels and labels.are_values and array.dtype.kind in "fiu":
+        names = {float(number): name for number, name in enumerate(labels.names)}
+        cells = _table(_take(array, shown["slice"]), lambda value: names.get(float(value), "?"))["cells"]
+        shown["meanings"] = {"cells": cells, "note": "With the labels from the file's metadata."}
+    elif quantization and quantization.fits(array):
+        real = quantization.real(array)
+        cells = _table(_take(real, shown["slice"]), lambda value: f"{value:.4g}")["cells"]
+        note = f"Real values, from {real.min():.4g} to {real.max():.4g}, by {quantization.text}."
+        shown["meanings"] = {"cells": cells, "note": note}
+    return shown
 
 
 def _take(array: Array, chosen: Slice) -> Array:
@@ -100,15 +133,12 @@ def _ends(size: int, most: int) -> list[int | None]:
     return [*range(size)] if size <= most else [*range(kept), None, *range(size - kept, size)]
 
 
-def _table(plane: Array) -> ValueTable:
+def _table(plane: Array, spell: Callable[[Any], str] | None = None) -> ValueTable:
     most = _MOST_CHARACTERS_IN_SCALAR if plane.size == 1 else _MOST_CHARACTERS_IN_CELL
-    grid = np.atleast_2d(plane)
+    grid, spell = np.atleast_2d(plane), spell or (lambda value: element_text(value, most))
     rows = _ends(grid.shape[0], _MOST_IN_VECTOR if grid.shape[1] == 1 else _MOST_ROWS)
     columns = _ends(grid.shape[1], _MOST_IN_VECTOR if grid.shape[0] == 1 else _MOST_COLUMNS)
-    cells = [
-        ["…" if row is None or column is None else element_text(grid[row, column], most) for column in columns]
-        for row in rows
-    ]
+    cells = [["…" if row is None or column is None else spell(grid[row, column]) for column in columns] for row in rows]
     return {"rows": rows, "columns": columns, "cells": cells}
 
 

@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from graphwidget.errors import GraphError, unknown_name
-from graphwidget.model.constants import stored_key
+from graphwidget.model.constants import stored_constants, stored_key
 from graphwidget.model.dtypes import Array, dtype_name
 from graphwidget.model.model import Model
 from graphwidget.model.paths import find_node
@@ -17,7 +17,7 @@ from graphwidget.model.variables import Variable
 from graphwidget.model.weights import NoWeights, Region
 from graphwidget.schema import protos
 from graphwidget.view.panels.node import value_kind
-from graphwidget.view.panels.values import Preview, Slice, preview
+from graphwidget.view.panels.values import Preview, Slice, preview, tensor_preview
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.view import View
 
@@ -134,9 +134,11 @@ def variable_table(view: View, query: Empty) -> VariableTable:
 
 def _unused_keys(model: Model) -> list[VariableRow]:
     used = {variable.key for variable in model.variables.values()}
-    rows = []
+    rows, constants = [], model.derive(stored_constants)
     for key, stored in model.weights.entries.items():
-        if key not in used:
+        if key in constants:
+            rows.append(_row(constants[key], "node", stored.shape, stored.dtype, False))
+        elif key not in used:
             rows.append(_row(key, "key", stored.shape, stored.dtype, False))
             if fault := model.weights.fault(key):
                 rows[-1]["problem"] = fault
@@ -147,6 +149,8 @@ def _unused_keys(model: Model) -> list[VariableRow]:
 def stored_value(view: View, query: ValueQuery) -> Preview:
     read = {"node": _node_value, "whole": _whole_value, "key": _key_value}[query["source"]]
     value, dtype = read(view.model, query["name"])
+    if query["source"] == "node":
+        return tensor_preview(view.model, query["name"], value, query["slice"], dtype)
     return preview(value, query["slice"], dtype)
 
 

@@ -50,6 +50,8 @@ def best_classes(model: Model, instance: BodyInstance, node: int, value: Array) 
     if np.allclose(scores, scores[0]):
         scores = scores[:1]
     is_probability = bool((scores >= 0).all() and np.allclose(scores.sum(1), 1, atol=0.01))
+    # Rounding to 8 bits loses the many small probabilities.
+    is_probability |= bool(model.tflite) and kinds.TFLITE_TWINS.get(instance.body.ops[node]) == "Softmax"
     likely = is_probability or _is_scored(model, instance, node, count)
     return {"count": count, "rows": [_best(row, is_probability) for row in scores], "likely": likely}
 

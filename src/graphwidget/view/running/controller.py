@@ -18,7 +18,8 @@ class RunController:
         self.job: Job | None = None
         self.run_count = 0
         self.uploads = Uploads()
-        self.class_names: list[str] = []
+        labels = view.model.tflite.labels.values() if view.model.tflite else ()
+        self.class_names: list[str] = next((list(each.names) for each in labels if not each.are_values), [])
         self._published: object = None
         self._last_plan: tuple[object, Plan] | None = None
 

@@ -56,6 +56,8 @@ class RunStatus(TypedDict):
     """The round that the values and steps are from."""
     has_steps: bool
     """Whether the engine reports what happens on the way to the result."""
+    kernels: str
+    """Which ran, if the engine has a choice. Such an engine reports no times."""
     initialized: list[str]
     """The first of the variables that did not come from a checkpoint."""
     initialized_count: int
@@ -119,6 +121,7 @@ class Job:
             "earlier_infinity": infinity if nan else None,
             "kept_round": self._kept_round,
             "has_steps": self._runner.abilities.steps,
+            "kernels": self._runner.kernels,
             "initialized": initialized[:_MOST_VARIABLES_NAMED],
             "initialized_count": len(initialized),
         }

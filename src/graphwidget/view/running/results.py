@@ -10,8 +10,9 @@ from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.paths import BodyInstance, find_node
+from graphwidget.model.quantization import real_numbers
 from graphwidget.view.panels.spelling import element_text
-from graphwidget.view.panels.values import Preview, preview
+from graphwidget.view.panels.values import Preview, tensor_preview
 from graphwidget.view.picture.interior import BoxInterior
 from graphwidget.view.picture.labels import compact_shape
 from graphwidget.view.picture.marks import edge_label, is_labelled
@@ -118,7 +119,7 @@ def run_value(view: View, query: RunValueQuery) -> RunValue:
         return {"preview": None, "note": _why_no_value(visit, held), "classes": None}
     repeated = f"The last of {visit.runs:,} values in this run. " if visit.runs > 1 else ""
     return {
-        "preview": preview(held.array, query["slice"]),
+        "preview": tensor_preview(view.model, query["tensor"], held.array, query["slice"]),
         "note": (repeated + _timing(view, recording, instance, node)).strip(),
         "classes": _classes(view, recording, instance, node, port or 0),
     }
@@ -130,7 +131,12 @@ def _classes(view: View, recording: Recording, instance: BodyInstance, node: int
         node, port = next(iter(instance.body.edges.data_inputs(node)), (node, port))
     held = recording.output(instance, node, port)
     scores = held.array if isinstance(held, Kept) else None
-    return None if scores is None else best_classes(view.model, instance, node, scores)
+    if scores is None:
+        return None
+    labels = view.model.tflite.labels.get(f"{instance.path(node)}:{port}") if view.model.tflite else None
+    if labels and labels.are_values:
+        return None
+    return best_classes(view.model, instance, node, real_numbers(view.model, instance.body, node, port, scores))
 
 
 def _why_no_value(visit: Visit | None, held: Held) -> str:
