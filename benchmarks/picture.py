@@ -101,8 +101,8 @@ def time_peer(browser: Any, graphs: Path, name: str, folder: Path) -> dict[str, 
 def time_first_widget(browser: Any, address: Callable[[str], str], folder: Path, source: str) -> float:
     """Each run has a new page, with an empty cache, as each of the peers' has."""
     times = []
-    for _ in range(RUNS):
-        notebook = Notebook(scripted_page(browser), address, folder, f"{uuid.uuid4()}.ipynb")
+    for name in (uuid.uuid4().hex for _ in range(RUNS)):
+        notebook = Notebook(scripted_page(browser), address, folder, f"{name}.ipynb", f"lab/workspaces/{name}/tree")
         times.append(time_cell(notebook, source))
         notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         notebook.page.context.close()
@@ -151,8 +151,8 @@ def time_exploring(notebook: Notebook, graphs: Path, peer: dict[str, float]) -> 
 def time_frames(notebook: Notebook, graphs: Path) -> None:
     path = str(graphs / "transformer_20k.pb")
     scopes = f"sorted({{name.rpartition('/')[0] for name in gw.load({path!r}).nodes if name.startswith('model/')}})"
-    scopes = repr(notebook.value(scopes))
-    source = f"gw.GraphWidget({path!r}, expanded={scopes}, roles=['model'], height=800)"
+    (notebook.folder / "scopes.txt").write_text("\n".join(notebook.value(scopes)))
+    source = f"gw.GraphWidget({path!r}, expanded=open('scopes.txt').read().split(), roles=['model'], height=800)"
     opening = statistics.median(draw(notebook, source) for _ in range(RUNS))
     page, widget = notebook.page, Widget(notebook.page.locator(".graphwidget")).settled()
     count, area = widget.root.locator("[data-node]").count(), widget.root.get_by_role("tree").bounding_box()

@@ -76,7 +76,7 @@ class StaticFallback:
     def __init__(self) -> None:
         self.css_class = f"graphwidget-still-{secrets.token_hex(8)}"
         self.is_displayed = False
-        self._data = {"text/plain": "", "text/html": f'<div class="{self.css_class}"></div>'}
+        self._data = {"text/plain": ""}  # any HTML would have JupyterLab load MathJax before the first picture
 
     def display(self, stand_in: dict[str, str] | None = None) -> None:
         """`stand_in` is a summary, for a cell whose own output has none."""
