@@ -124,7 +124,8 @@ def record_start(view: View, options: Options, open_paths: list[str], selected: 
             replies.append({"request": name, "query": query, "reply": reply})
         return reply
 
-    listed = [path for path in open_paths if path]
+    # The places of so many would not fit, and the page would ask for them again.
+    listed = [path for path in open_paths if path] if sum(map(len, open_paths)) < budget / 2 else []
     found = record("locate", {"nodes": [], "scopes": listed})["scopes"] if listed else []
     found += record("locate", {"nodes": [selected], "scopes": []})["nodes"] if selected else []
     around = [path for location in found if location for path in location.get("scopes", [])]
