@@ -89,7 +89,7 @@ def function_names() -> list[str]:
 def operation(use: Use, *args: Any, **kwargs: Any) -> Any:
     config, is_keras = use.layer.config, use.layer.is_operation
     use.ignore(*config)
-    written = use.layer.kind if is_keras else next(config[key] for key in _NOT_ARGUMENTS[2:] if key in config)
+    written = use.layer.kind if is_keras else next((config[key] for key in _NOT_ARGUMENTS[2:] if key in config), "")
     name = written.rpartition(".")[2].lower().replace("_", "").removeprefix("reduce")
     if is_keras:
         # Every operation has a dtype policy in some versions. Only a few take a dtype.
