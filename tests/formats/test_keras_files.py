@@ -89,6 +89,11 @@ def test_a_file_is_told_by_its_content_and_takes_other_weights(files, ending, tm
         graphwidget.load(paths["h5"], checkpoint=saved(small(3, units=5), tmp_path / f"wide.{ending}"))
 
 
+def test_an_unpacked_archive_opens_as_a_folder(files, tmp_path):
+    files[0].save(tmp_path / "hub", zipped=False)
+    assert_gives(graphwidget.load(tmp_path / "hub"), files[0])
+
+
 def test_weights_alone_open_as_a_checkpoint(tmp_path):
     (model := small(2)).save_weights(str(tmp_path / "w.h5"))
     graph = graphwidget.load(tmp_path / "w.h5")

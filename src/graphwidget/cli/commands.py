@@ -73,7 +73,8 @@ def _load(source: str, checkpoint: str | None, no_checkpoint: bool, tags: str | 
 def main() -> None:
     """Explore, question and run TensorFlow graphs, without TensorFlow.
 
-    A SOURCE is a .meta, .pb or .pbtxt file, a SavedModel, a checkpoint or an event log.
+    A SOURCE is a .meta, .pb or .pbtxt file, a SavedModel, a checkpoint, an event log,
+    or a Keras, TFLite or TF.js model.
     """
 
 

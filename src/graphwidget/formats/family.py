@@ -1,5 +1,6 @@
 """Tells the rest of the TensorFlow family by content. Each reader is imported only when a file needs it."""
 
+import os
 import re
 from pathlib import Path
 
@@ -17,6 +18,14 @@ def logged_keras_graph(text: bytes, label: str, path: Path | None) -> SourceGrap
     if (config := containers.config_in(containers.parse_json(text, label))) is None:
         raise GraphError(f"{label} logs a Keras model, but not its config.")
     return containers.config_graph(config, label, "Event file", path, None)
+
+
+def unpacked_keras_choices(folder: Path) -> list[Choice]:
+    if not all(os.path.isfile(folder / name) for name in ("config.json", "model.weights.h5")):
+        return []
+    from graphwidget.formats.keras import containers
+
+    return [Choice.of(containers.unpacked_graph(folder))]
 
 
 def family_choices(head: bytes, source: Path | bytes, label: str, path: Path | None) -> list[Choice] | None:

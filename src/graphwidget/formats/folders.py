@@ -12,6 +12,7 @@ from graphwidget.errors import GraphError
 from graphwidget.formats.checkpoint import checkpoint_prefix
 from graphwidget.formats.disk import file_names, missing_path, read_head, reading
 from graphwidget.formats.events import HOW_TO_LOG, EventFile
+from graphwidget.formats.family import unpacked_keras_choices
 from graphwidget.formats.graph_files import file_choices
 from graphwidget.formats.records import is_record_file
 from graphwidget.formats.sources import Choice, Progress, SourceGraph, likeliest
@@ -108,7 +109,7 @@ def _folder_choices(root: Path, progress: Progress) -> list[Choice]:
         found = _choices_inside(folder, progress, faults)
         place = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
         choices += [replace(choice, label=place + choice.label, tags=None) for choice in found]
-    if choices := choices or _family_choices(root):
+    if choices := choices or unpacked_keras_choices(root) or _family_choices(root):
         return choices
     for name in filter(_OTHER_MODEL_NAME.search, file_names(root)):
         return file_choices(root / name, progress)  # which says what it is

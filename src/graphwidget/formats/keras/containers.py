@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from graphwidget.errors import GraphError, needs_package
-from graphwidget.formats.disk import file_names, read_head
+from graphwidget.formats.disk import file_names, read_head, read_whole
 from graphwidget.formats.keras.binding import archive_key
 from graphwidget.formats.keras.hdf5 import Hdf5File
 from graphwidget.formats.keras.model import KerasConfig, keras_model
@@ -110,7 +110,15 @@ def is_keras_archive(source: Path | bytes, head: bytes) -> bool:
 
 
 def archive_graph(source: Path | bytes, label: str, path: Path | None) -> SourceGraph:
-    archive = _Archive(source, label)
+    return _kept_graph(_Archive(source, label), label, path)
+
+
+def unpacked_graph(folder: Path) -> SourceGraph:
+    """Keras 3 can save the members of a .keras file as a folder, which is how model hubs have them."""
+    return _kept_graph(_Folder(folder), folder.resolve().name, folder / "config.json")
+
+
+def _kept_graph(archive: "_Archive | _Folder", label: str, path: Path | None) -> SourceGraph:
     stored = parse_json(archive.read("config.json", MAX_CONFIG_BYTES), label)
     metadata = (
         parse_json(archive.read("metadata.json", MAX_CONFIG_BYTES), label) if "metadata.json" in archive.members else {}
@@ -123,6 +131,21 @@ def archive_graph(source: Path | bytes, label: str, path: Path | None) -> Source
 
     version = _text(metadata.get("keras_version")) if isinstance(metadata, dict) else None
     return config_graph(KerasConfig(stored, version, None, read_asset), label, ".keras model", path, archive.weights)
+
+
+class _Folder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        paths = [folder / "config.json", folder / "metadata.json", *(folder / "assets").rglob("*")]
+        self.members = {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
+
+    def read(self, name: str, most_bytes: int) -> bytes:
+        if (size := self.members[name].stat().st_size) > most_bytes:
+            raise GraphError(f"{name} in {self._folder} has {size:,} bytes, and the limit is {most_bytes:,}.")
+        return read_whole(self.members[name])
+
+    def weights(self) -> Hdf5File:
+        return open_weights(self._folder / _WEIGHTS_MEMBER)
 
 
 class _Archive:
