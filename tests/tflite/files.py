@@ -81,6 +81,13 @@ def sparse():
 
 
 @cache
+def over_time():
+    """A dense layer on a sequence, which the converter lays end to end by arithmetic on its shape."""
+    tf = pytest.importorskip("tensorflow")
+    return _convert([(lambda x: tf.tensordot(x, _weights(16, 8), 1), tf.TensorSpec([None, 6, 16], name="x"))])
+
+
+@cache
 def control_flow():
     tf = pytest.importorskip("tensorflow")
 

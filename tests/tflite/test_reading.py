@@ -72,6 +72,10 @@ def test_each_form_of_a_network_has_the_same_layers_and_weights(form):
     np.testing.assert_allclose(real, files.DENSE_WEIGHTS, atol=0.005)
 
 
+def test_a_product_counts_every_step_of_a_sequence():
+    assert gw.load(files.over_time()).layers().multiply_adds == 6 * 16 * 8
+
+
 def test_scales_and_zero_points_are_those_of_litert():
     graph = gw.load(files.network("int8"))
     tensors = [each for each in files.oracle(files.network("int8")).get_tensor_details() if each["name"]]

@@ -61,10 +61,11 @@ def test_branches_and_loops_are_functions_and_run():
         graph.run(sine.outputs[0])
 
 
-def test_variables_last_across_signatures_and_fetches_until_a_reset():
+@pytest.mark.parametrize("engine", ["litert", "litert-xnnpack"])
+def test_variables_last_across_signatures_and_fetches_until_a_reset(engine):
     graph = gw.load(files.counter())
     assert graph.problems() == [] and graph.find(op="CALL_ONCE") and len(graph.functions) == 1
-    with graph.session() as session, graph.session() as other:
+    with graph.session(engine=engine) as session, graph.session() as other:
         assert session.call([10, 20], "add")["doubled"].tolist() == [2, 4]
         assert session.call(1, "scaled")["total"].tolist() == [11, 22]
         assert session.call([1, 1], "add")["doubled"].tolist() == [22, 44]
@@ -112,7 +113,7 @@ def test_a_flex_op_is_refused_by_name_and_can_be_run_around():
     assert graph.run(graph.outputs()[0], {erf.outputs[0]: [1, 2]}).tolist() == [2, 3]
 
 
-def test_a_failure_names_the_node_and_a_crash_costs_one_run():
+def test_a_failure_names_the_node_and_a_dead_process_is_replaced():
     ids = {"shape": [1], "type": files.schema.TensorType.INT32}
     graph = gw.load(files.one_op("GATHER", [{"shape": [2]}, ids], [{"shape": [1]}], made("GatherOptions")))
     with graph.session() as session:
@@ -125,9 +126,9 @@ def test_a_failure_names_the_node_and_a_crash_costs_one_run():
 
 
 def test_a_file_that_crashes_litert_gives_an_error():
-    model = files.schema.ModelT.InitFromPackedBuf(files.one_op("ADD_N", [{"shape": [1]}] * 2, [{"shape": [1]}]), 0)
+    model = files.schema.ModelT.InitFromPackedBuf(files.one_op("TRANSPOSE", [{"shape": [1]}] * 2, [{"shape": [1]}]), 0)
     model.subgraphs[0].operators[0].inputs = [0, -1]
-    with pytest.raises(gw.GraphError, match="LiteRT"):
+    with pytest.raises(gw.GraphError, match="LiteRT's process ended"):
         gw.load(files.packed(model)).run("t2:0", {"t0": [1]})
 
 

@@ -42,6 +42,10 @@ def _with_axis_as_input(rule: ShapeRule | None) -> ShapeRule:
     return shape
 
 
+def _with_type(rule: ShapeRule | None) -> ShapeRule | None:
+    return rule and (lambda site: rule(replace(site, attrs={"T": site.attrs["Tout"][0], **site.attrs})))
+
+
 def _product(*shapes: Shape) -> int | None:
     counts = [element_count(shape) for shape in shapes]
     return None if None in counts else math.prod(count or 0 for count in counts)
@@ -136,6 +140,7 @@ def tflite_ops(known: Mapping[str, Op]) -> Iterator[Op]:
         "FULLY_CONNECTED": _fully_connected,
         "CONCATENATION": _with_axis_as_input(known["ConcatV2"].shape),
         "GATHER": _with_axis_as_input(known["GatherV2"].shape),
+        "REDUCE_PROD": _with_type(known["Prod"].shape),
         "STRIDED_SLICE": lambda site: slicing(site) if slicing and not site.attrs.get("offset") else [None],
     }
     for name in [*kinds.TFLITE_TWINS, *(name for name in own if name not in kinds.TFLITE_TWINS)]:

@@ -46,6 +46,9 @@ def op_detail(body: Body, node: int) -> str:
         return f"{op} {_constant_text(body, node)}"
     if op in kinds.VARIABLE:
         return f"variable {compact_shape(body.declared_shape(node)) or ''}".strip()
+    fused = body.node_def(node).attr.get("fused_activation_function")
+    if fused is not None and fused.s != b"NONE":
+        return f"{op} + {fused.s.decode(errors='replace')}"[:_LONGEST_DETAIL]
     return _IMPLIED_OPS.get(op, op)
 
 
@@ -100,7 +103,10 @@ def stem_of(name: str) -> str:
 
 def _layer_parts(filtered: FilteredBody, parts: list[Box]) -> list[Box]:
     """Those that hold a layer and have a name of their own."""
-    return [part for part in parts if part.kind != "op" and filtered.is_core[part.members].any()]
+    ops = filtered.body.ops
+    # In TFLite, a whole layer is one op.
+    named = (part for part in parts if part.kind != "op" or ops[part.members[0]] in kinds.TFLITE_TWINS)
+    return [part for part in named if filtered.is_core[part.members].any()]
 
 
 def _ops_name(filtered: FilteredBody, parts: list[Box]) -> str:
