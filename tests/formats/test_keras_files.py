@@ -62,7 +62,8 @@ def test_a_config_finds_the_weights_beside_it(generation, form, tmp_path):
     model.save_weights(str(tmp_path / ("w.weights.h5" if generation == 3 else "w.h5")))
     text = model.to_json()
     texts = {"json": text, "twice": json.dumps(text), "bom": f"\ufeff{text}", "yaml": yaml.dump(json.loads(text))}
-    path = tmp_path / f"model.{'yaml' if form == 'yaml' else 'json'}"
+    path = tmp_path / f"layers.{'yaml' if form == 'yaml' else 'json'}"
+    (tmp_path / "labels.json").write_text('{"0": "cat"}')
     path.write_text(texts[form], encoding="utf-8")
     assert_gives(graphwidget.load(path), model)
     assert_gives(graphwidget.load(tmp_path), model)

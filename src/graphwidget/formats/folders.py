@@ -33,7 +33,9 @@ _SAVED_MODEL_NAMES = (
 _GRAPH_NAME = re.compile(r"^[^.].*\.(pb|pbtxt|graphdef|mag)(\.gz)?$", re.IGNORECASE)
 _NEVER_GRAPHS = re.compile(r"^(fingerprint|keras_metadata|tfhub_module|projector_config)\.|label_?map")
 _OTHER_MODEL_NAME = re.compile(r"\.(onnx|pt|pth|zip|tar|tgz|tar\.gz)$", re.IGNORECASE)
-_FAMILY_NAME = re.compile(r"^[^.].*\.(keras|h5|hdf5|tflite)$|model.*\.(json|ya?ml)$", re.IGNORECASE)
+_FAMILY_NAME = re.compile(r"^[^.].*\.(keras|h5|hdf5|tflite)$|^model\.json$", re.IGNORECASE)
+_CONFIG_NAME = re.compile(r"^[^.].*\.(json|ya?ml)$", re.IGNORECASE)
+_CONFIG_KEY = re.compile(rb"\b(class_name|modelTopology|weightsManifest)\b")
 _SKIPPED_FOLDERS = ("assets", "node_modules", "site-packages", "__pycache__", "__MACOSX")
 
 
@@ -119,9 +121,13 @@ def _folder_choices(root: Path, progress: Progress) -> list[Choice]:
 
 def _family_choices(folder: Path) -> list[Choice]:
     """A config comes before the weights that it finds for itself."""
-    names = [name for name in file_names(folder) if _FAMILY_NAME.search(name)]
+    names = [name for name in file_names(folder) if _FAMILY_NAME.search(name) or _is_config(folder / name)]
     names.sort(key=lambda name: ("weights" in name, not name.lower().endswith((".keras", ".json", ".yaml", ".yml"))))
     return [_file_choice(folder / name) for name in names]
+
+
+def _is_config(path: Path) -> bool:
+    return bool(_CONFIG_NAME.search(path.name) and os.path.isfile(path) and _CONFIG_KEY.search(read_head(path)))
 
 
 def _choices_inside(folder: Path, progress: Progress, faults: list[str]) -> list[Choice]:
