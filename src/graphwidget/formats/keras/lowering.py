@@ -11,11 +11,11 @@ from typing import Any
 from graphwidget.build.tracing import Tensor, Tracer, UnknownRank
 from graphwidget.errors import GraphError
 from graphwidget.formats.keras.config import Layer, Reference, leaves, mapped, read_model
+from graphwidget.formats.keras.inputs import first_input, implied_rank, policy_of
 from graphwidget.formats.keras.layers import find_entry
 from graphwidget.formats.keras.opaque import add_opaque
 from graphwidget.formats.keras.use import Place, Unsupported, Use
 from graphwidget.formats.keras.wiring import Wiring
-from graphwidget.model.dtypes import dtype_number
 from graphwidget.ops.shapes import Known
 from graphwidget.schema import protos
 
@@ -115,7 +115,7 @@ class Lowering:
             return self._wired(model, places, given)
         if not layers:
             raise ValueError("a Sequential model has no layers")
-        value = self._placeholder(_first_input(model)) if given is None else given
+        value = self._placeholder(first_input(model)) if given is None else given
         for layer in layers:
             if layer.kind != "InputLayer":
                 value = self._call(layer, places[layer.name], [value], {}, {})
@@ -170,7 +170,7 @@ class Lowering:
 
     def _placeholder(self, layer: Layer, key: str | None = None) -> Tensor:
         shape = layer.config.get("batch_shape", layer.config.get("batch_input_shape"))
-        dtype = _policy(layer) or "float32"
+        dtype = policy_of(layer) or "float32"
         tensor = self.tracer.op("Placeholder", name=node_name(layer.name), dtype=dtype, shape=shape and tuple(shape))
         self.inputs[key or layer.name] = tensor = tensor.shaped(shape)
         self.written.append(Written(layer, tensor.node, "input", [tensor]))
@@ -205,7 +205,7 @@ class Lowering:
         def ranked(each: Any) -> Any:
             if not isinstance(each, Tensor) or each.shape is not None:
                 return each
-            if (rank := _implied_rank(use.layer) or self._likely_rank(each)) is None:
+            if (rank := implied_rank(use.layer) or self._likely_rank(each)) is None:
                 raise UnknownRank
             checked = self.tracer.op("EnsureShape", each, name="assumed_rank", shape=(None,) * rank)
             return use.masked(checked.shaped([None] * rank), use.mask_of(each))
@@ -228,7 +228,7 @@ class Lowering:
             self._calls_in_scope = outer
 
     def _use(self, layer: Layer, place: Place, inherited: str = "float32") -> Use:
-        policy = _policy(layer) or inherited
+        policy = policy_of(layer) or inherited
         self.policies.add(policy)
         return Use(layer, place, self, "float64" if policy == "float64" else "float32")
 
@@ -251,7 +251,7 @@ class Lowering:
         if layer.layers is not None:
             return self._model(layer, use.place, args[0] if args else kwargs["inputs"], kwargs.get("mask"))
         entry = find_entry(layer)
-        if "_from_" in (_policy(layer) or ""):
+        if "_from_" in (policy_of(layer) or ""):
             raise Unsupported("its weights are quantized")
         if kwargs.pop("training", False) and layer.kind == "BatchNormalization" and not use.place.is_frozen:
             raise Unsupported("it is called with training=True, and so uses the statistics of each batch")
@@ -324,44 +324,6 @@ class Lowering:
         node_def, results = add_opaque(self.tracer, use.layer.kind, inputs, outputs, use.layer.stored, reason)
         self.opaque.append(Opaque(node_def, use.place))
         return results if len(results) > 1 else results[0]
-
-
-def _first_input(model: Layer) -> Layer:
-    """A Sequential model gives the shape of its input in one of several places, or not at all."""
-    first = inner = (model.layers or [])[0]
-    if first.kind == "InputLayer":
-        return first
-    while inner.layers:
-        inner = inner.layers[0]
-    given = [
-        inner.config.get("batch_input_shape"),
-        inner.config.get("batch_shape"),
-        model.config.get("build_input_shape"),
-        model.built_for,
-        inner.built_for,
-    ]
-    shape = next((each for each in mapped(given, lambda each: each) if isinstance(each, list | tuple) and each), None)
-    dtype = _policy(inner) if inner.kind == "InputLayer" or "batch_input_shape" in inner.config else None
-    config = {"batch_shape": shape, "dtype": "float32" if dtype is None or "float" in dtype else dtype}
-    return Layer("InputLayer", f"{first.name}_input", config, config)
-
-
-def _implied_rank(layer: Layer) -> int | None:
-    built_for, axes = layer.built_for, layer.config.get("axis")
-    if isinstance(built_for, list | tuple) and all(isinstance(size, int | None) for size in built_for):
-        return len(built_for)
-    # Keras 2 saves a normalization's usual axis of -1 as a list, counted from the start.
-    return max(axes) + 1 if layer.kind.endswith("Normalization") and isinstance(axes, list) and min(axes) > 0 else None
-
-
-def _policy(layer: Layer) -> str | None:
-    policy = layer.config.get("dtype")
-    name = policy.get("config", {}).get("name") if isinstance(policy, dict) else policy
-    if isinstance(policy, dict) and "mode" in policy.get("config", {}):
-        return f"{policy['config']['mode']}_from_{policy['config'].get('source_name')}"
-    if layer.kind == "InputLayer" and isinstance(name, str):
-        dtype_number(name)
-    return name if isinstance(name, str) else None
 
 
 def _reason(error: Exception) -> str:
