@@ -20,7 +20,7 @@ from graphwidget.api.listings import FoundNodes, Inputs, Nodes, Outputs, Problem
 from graphwidget.api.names import Lookup, name_of, names_of
 from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
 from graphwidget.api.session import Session
-from graphwidget.engines.runner import Runner
+from graphwidget.engines.runner import Runner, evaluator
 from graphwidget.errors import GraphError, UnknownNameError, warn
 from graphwidget.formats.saving import save_model
 from graphwidget.model.dtypes import Array
@@ -226,32 +226,45 @@ class Graph:
         `freeze` turns variables into constants, with the values of `session` or else of the checkpoint.
         `export_scope` is stripped from every name, and `import_scope` is put before it.
         """
-        if session is not None and not isinstance(session, Session):
-            raise GraphError(
-                f"`session` takes the result of graph.session(), not {type(session).__name__}. "
-                "For the values in one of TensorFlow's sessions, open it with gw.load(session)."
-            )
         self._model.refuse_tflite("cut or frozen. To run a part of it, feed the part's inputs and fetch its outputs")
         from graphwidget.rewrite import cut  # the command line must start quickly
 
-        if isinstance(inputs, Mapping) and any(value is not None for value in inputs.values()):
-            warn(
-                "`inputs` takes only names, so the values in the dict are ignored. Each name becomes a placeholder: "
-                "feed its value when you run, or pin its shape with `with_shapes`."
-            )
         part = cut(
             self._model,
             names_of(outputs),
-            [] if inputs is None else names_of(inputs),
-            evaluator=lambda model: Graph(model).run,
+            _input_names(inputs),
+            evaluator,
             freeze=freeze,
-            values=None if session is None else session.variables,
+            values=_values_of(session),
             export_scope=export_scope,
             import_scope=import_scope,
         )
-        for caution in part.file_warnings:
-            warn(caution)
-        return Graph(part)
+        return _with_warnings(part)
+
+    def for_inference(
+        self,
+        outputs: Any = None,
+        inputs: Any = None,
+        *,
+        fix: Mapping[Any, Any] | None = None,
+        session: Session | None = None,
+    ) -> "Graph":
+        """A frozen graph without what only training needs. Printing it tells what was done.
+
+        Flags take their inference values, or those in `fix`. The weights are those of `session`, or the checkpoint's.
+        """
+        from graphwidget.rewrite.inference import for_inference
+
+        fixed = _by_name({} if fix is None else fix, "`fix`", '{"is_training": False}')
+        names = None if outputs is None else names_of(outputs)
+        made = for_inference(self._model, names, _input_names(inputs), fixed, evaluator, _values_of(session))
+        return _with_warnings(made)
+
+    def with_values(self, values: Mapping[Any, Any]) -> "Graph":
+        """A new graph in which those variables and constants have other values of the same shapes."""
+        from graphwidget.rewrite.values import with_values
+
+        return Graph(with_values(self._model, _by_name(values, "Values", '{"dense/kernel": array}')))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Writes a .pb, .pbtxt or .meta file, atomically."""
@@ -267,7 +280,38 @@ class Graph:
         return GraphWidget(self)._repr_mimebundle_(**options)
 
     def __repr__(self) -> str:
-        return f"<Graph {self._label!r} with {self._model.body.size:,} nodes>"
+        changes = "".join(f"\n  {change}" for change in self._model.origin.changes)
+        return f"<Graph {self._label!r} with {self._model.body.size:,} nodes{changes and ':'}{changes}>"
+
+
+def _by_name(given: Any, what: str, example: str) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise GraphError(f"{what} must be a dict such as {example}, but got {type(given).__name__}.")
+    return {name_of(name): value for name, value in given.items()}
+
+
+def _input_names(inputs: Any) -> list[str]:
+    if isinstance(inputs, Mapping) and any(value is not None for value in inputs.values()):
+        warn(
+            "`inputs` takes only names, so the values in the dict are ignored. Each name becomes a placeholder: "
+            "feed its value when you run, pin its shape with `with_shapes`, or use `for_inference` with `fix`."
+        )
+    return [] if inputs is None else names_of(inputs)
+
+
+def _values_of(session: Session | None) -> Mapping[str, Array] | None:
+    if session is not None and not isinstance(session, Session):
+        raise GraphError(
+            f"`session` takes the result of graph.session(), not {type(session).__name__}. "
+            "For the values in one of TensorFlow's sessions, open it with gw.load(session)."
+        )
+    return None if session is None else session.variables
+
+
+def _with_warnings(model: Model) -> Graph:
+    for caution in model.file_warnings:
+        warn(caution)
+    return Graph(model)
 
 
 def _path(given: Any, option: str) -> Path:

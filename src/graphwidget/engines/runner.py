@@ -1,6 +1,6 @@
 """A model with state, ready to run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -269,6 +269,11 @@ class Runner:
         problem = next(filter(None, (self.model.variables[name].problem for name in names)), "")
         message = f"These variables were set by their initializers, not from a checkpoint: {listed}. {problem}".strip()
         errors.warn(message, UninitializedWarning)
+
+
+def evaluator(model: Model) -> Callable[[list[str]], list[Array | None]]:
+    """Fetches from a new session, for the passes that need values."""
+    return partial(Runner(model).run, feeds={})
 
 
 def _check_options(engine: str, seed: object, target: str | None, ops: CustomOps) -> None:

@@ -110,6 +110,8 @@ PARSER = RAW_READER | _ops("DecodeWav DecodeCSV DecodeBase64 ParseTensor StringT
 IDENTITY = _ops("Identity RefIdentity")
 PASS_THROUGH = IDENTITY | SWITCH | ENTER
 """They hand on their first input as it is, even a variable or a handle."""
+NO_CHANGE = IDENTITY | _ops("IdentityN StopGradient PreventGradient Snapshot")
+"""Each output is the input at its position, in a run that needs no gradients."""
 RESHAPE = _ops("Reshape Squeeze ExpandDims")
 REARRANGE = IDENTITY | RESHAPE | _ops("Cast Transpose")
 COPY = _ops("Cast Bitcast Dequantize CheckNumerics CheckNumericsV2 Select SelectV2")
@@ -117,6 +119,8 @@ COPY = _ops("Cast Bitcast Dequantize CheckNumerics CheckNumericsV2 Select Select
 SHAPE_READ = _ops("Shape ShapeN Size Rank ZerosLike OnesLike VariableShape")
 """They ignore their input's values."""
 CHECK = _ops("Assert Print PrintV2")
+NUMBER_CHECK = _ops("CheckNumerics CheckNumericsV2")
+SELECT = _ops("Select SelectV2")
 NO_RESULT = SHAPE_READ | CHECK | SWITCH | ENTER | NEXT_ITERATION | _ops("NoOp LoopCond ControlTrigger TensorArrayV3")
 """What they give is never what a graph was built to compute."""
 
@@ -198,6 +202,15 @@ ONE_RESULT = Pattern(r"^((Ref)?Merge$|FusedBatchNorm|MaxPoolWithArgmax|TensorArr
 
 # What layers are made of.
 CONVOLUTION = Pattern(r"Conv(\dD)?(Backprop(Input)(V2)?)?$|^DepthwiseConv2dNative$|^(Quantized|_Fused).*Conv2D")
+OUTPUT_CHANNEL_AXES = {
+    "MatMul": (1,),
+    "Conv2D": (3,),
+    "Conv3D": (4,),
+    "DepthwiseConv2dNative": (2, 3),
+    "Conv2DBackpropInput": (2,),
+    **dict.fromkeys(_ops("Conv3DBackpropInput Conv3DBackpropInputV2"), (3,)),
+}
+"""The axes of the weights, which are the second input, that make the result's channels."""
 PRODUCT = Pattern(r"MatMul|^Einsum$")
 LOOKUP = (
     GATHER

@@ -1,7 +1,8 @@
 """Everything that was loaded from one source."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -39,6 +40,8 @@ class Origin:
     index: int = 0
     reopen: "Callable[[int], Model] | None" = None
     """Loads another of the choices."""
+    changes: Sequence[str] = ()
+    """What was done to make it from another model, each as a phrase: "removed 2 dropouts"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +105,13 @@ class Model:
             self._derived[compute] = compute(self)
         result: T = self._derived[compute]
         return result
+
+
+def editable_copy(model: Model) -> Model:
+    """Its messages are its own, and may be changed until something is derived from them."""
+    meta_graph = deepcopy(model.meta_graph)
+    graph_def = deepcopy(model.graph_def) if meta_graph is None else meta_graph.graph_def
+    return replace(model, graph_def=graph_def, meta_graph=meta_graph)
 
 
 class _Functions(Mapping[str, Body]):

@@ -1,6 +1,7 @@
 """A graph's variables, and where the checkpoint keeps their values."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -62,6 +63,17 @@ def find_variables(
 def source_of(variable: Variable) -> Source | None:
     """Where the value is or ought to be, even if it cannot be used. Not a field, since users hold variables."""
     return variable._source  # noqa: SLF001
+
+
+def partitions(variables: Iterable[Variable]) -> dict[str, list[tuple[Variable, Region]]]:
+    """The parts of each partitioned variable, by its full name."""
+    found: dict[str, list[tuple[Variable, Region]]] = {}
+    for variable in variables:
+        if (part := variable.slice_info) is not None:
+            found.setdefault(part.full_name, []).append(
+                (variable, Region(tuple(part.var_offset), tuple(part.var_shape)))
+            )
+    return found
 
 
 def rebind_weights(weights: Weights, variables: dict[str, Variable]) -> Weights:

@@ -47,7 +47,7 @@ def original_predicate(body: Body, predicate: Endpoint) -> Endpoint:
 def _read_after_write(variable: str, reader: str, writer: str) -> GraphError:
     return GraphError(
         f'Cannot freeze "{variable}": "{reader}" uses its value after "{writer}" has changed it, and a constant '
-        "cannot change. Choose outputs or inputs that leave the update out, or pass `freeze=False`."
+        "cannot change. Choose outputs or inputs that leave the update out, or use `subgraph` with `freeze=False`."
     )
 
 

@@ -40,7 +40,7 @@ def cut(
     import_scope: str | None = None,
 ) -> Model:
     """`values` gives each variable's value by name, in place of the checkpoint."""
-    model, outputs, inputs = _with_calls_opened(model, outputs, inputs)
+    model, outputs, inputs = with_calls_opened(model, outputs, inputs)
     body = model.body
     if not outputs:
         raise GraphError("A subgraph needs at least one output. `graph.outputs()` suggests some.")
@@ -86,7 +86,7 @@ def cut(
     )
 
 
-def _with_calls_opened(
+def with_calls_opened(
     model: Model, outputs: Sequence[str], inputs: Sequence[str]
 ) -> tuple[Model, list[str], list[str]]:
     """Writes out the calls that the paths lead into, so that each names a node of the main graph."""

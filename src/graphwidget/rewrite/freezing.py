@@ -88,7 +88,7 @@ def _check_size(variables: Collection[Variable]) -> None:
     if size > _MAX_FROZEN_BYTES:
         raise GraphError(
             f"Cannot freeze {size / 2**30:.1f} GiB of variables, since a graph holds at most 2 GiB. "
-            "Cut a smaller part, or pass `freeze=False`."
+            "Cut a smaller part, or use `subgraph` with `freeze=False`."
         )
 
 

@@ -1,14 +1,13 @@
 """Replaces calls by the nodes of their functions, under the call's name as a scope."""
 
 from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
 from dataclasses import replace
 
 from graphwidget.build import NodeBuilder
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.edges import CONTROL
-from graphwidget.model.model import Model
+from graphwidget.model.model import Model, editable_copy
 from graphwidget.model.paths import BodyInstance, is_plain_call, tensor_path
 from graphwidget.runtime.effects import effects, worth_awaiting
 from graphwidget.schema import protos
@@ -20,10 +19,8 @@ def inline_calls(model: Model, wanted: Callable[[BodyInstance], bool] = lambda _
     """The call stays, as the node that gives its outputs. A path into it goes on naming the same node."""
     if not any(_plain_callees(model, BodyInstance(model.body), wanted)):
         return model
-    meta_graph = deepcopy(model.meta_graph)
-    graph_def = deepcopy(model.graph_def) if meta_graph is None else meta_graph.graph_def
-    _Inliner(model, graph_def).inline(wanted)
-    inlined = replace(model, graph_def=graph_def, meta_graph=meta_graph, pinned_shapes={})
+    inlined = replace(editable_copy(model), pinned_shapes={})
+    _Inliner(model, inlined.graph_def).inline(wanted)
     return replace(
         inlined, pinned_shapes={tensor_path(inlined, path): pin for path, pin in model.pinned_shapes.items()}
     )

@@ -1,12 +1,11 @@
 """Writes pinned shapes into the graph itself, so that a saved file keeps them."""
 
-from copy import deepcopy
 from dataclasses import replace
 
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.model import kinds
 from graphwidget.model.body import split_port
-from graphwidget.model.model import Model
+from graphwidget.model.model import Model, editable_copy
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import encode_shape
 
@@ -14,9 +13,7 @@ from graphwidget.model.tensors import encode_shape
 def declare_pins(model: Model) -> Model:
     """Only a placeholder declares its shape. The result still has those pins that the graph does not then imply."""
     body, main = model.body, BodyInstance(model.body)
-    meta_graph = deepcopy(model.meta_graph)
-    graph_def = deepcopy(model.graph_def) if meta_graph is None else meta_graph.graph_def
-    declared = replace(model, graph_def=graph_def, meta_graph=meta_graph, pinned_shapes={})
+    declared = replace(editable_copy(model), pinned_shapes={})
     infos = [info for signature in declared.meta.signature_def.values() for info in signature.inputs.values()]
     pinned = {}
     for path in model.pinned_shapes:
@@ -25,7 +22,7 @@ def declare_pins(model: Model) -> Model:
             shape = shape_of(model, main, node, port or 0)
             pinned[path] = node, port or 0, shape
             if body.ops[node] in kinds.PLACEHOLDER and not port:
-                graph_def.node[node].attr["shape"].shape.CopyFrom(encode_shape(shape))
+                declared.graph_def.node[node].attr["shape"].shape.CopyFrom(encode_shape(shape))
                 for info in (info for info in infos if info.name == path):
                     info.tensor_shape.CopyFrom(encode_shape(shape))
     main = BodyInstance(declared.body)

@@ -75,7 +75,7 @@ class Rewiring:
         place = f" in {self._body.label}" if self._body.function else ""
         return GraphError(
             f'Cannot freeze "{variable.name}": "{self._body.names[node]}" ({self._body.ops[node]}){place} {reason}. '
-            "Choose outputs that do not need that node, or pass `freeze=False`."
+            "Choose outputs that do not need that node, or use `subgraph` with `freeze=False`."
         )
 
     def _forward(self, node: int, alias: Alias) -> None:
@@ -156,7 +156,7 @@ class Rewiring:
         functions = []
         for attr, name in self._body.callees(node).items():
             functions.append((yield Request(name, tuple(arguments.items()))))
-            _point_at(self._body.node_def(node), attr, functions[-1].name)
+            point_at(self._body.node_def(node), attr, functions[-1].name)
         returned = self._returned_handles(node, functions, arguments)
         self._retype(node, "T" if op in kinds.WHILE else "Tin", arguments)
         self._return_handles(node, "T" if op in kinds.WHILE else "Tout", returned, used)
@@ -204,7 +204,7 @@ class Rewiring:
         self.aliases |= {(node, port): given[variable] for port, variable in returned.items()}
 
 
-def _point_at(node_def: protos.NodeDef, attr: str, function: str) -> None:
+def point_at(node_def: protos.NodeDef, attr: str, function: str) -> None:
     """`attr` is a key of `Body.callees`."""
     name, is_list, position = attr.rstrip("]").partition("[")
     if attr == "op":

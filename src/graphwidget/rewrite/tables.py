@@ -58,7 +58,7 @@ def _contents(model: Model, tables: Mapping[str, TableMaker], evaluator: Evaluat
     builder, exporters = NodeBuilder(meta_graph.graph_def), {}
     for name, table in tables.items():
         if "Dense" in table.op:  # it imports only TensorFlow's own arrangement of buckets
-            raise GraphError(f'Cannot freeze "{name}", which is a {table.op}. Pass `freeze=False`.')
+            raise GraphError(f'Cannot freeze "{name}", which is a {table.op}. Use `subgraph` with `freeze=False`.')
         attrs = table.instance.body.attrs(table.node)
         types = {"Tkeys": attrs["key_dtype"], "Tvalues": attrs["value_dtype"]}
         exporters[name] = builder.add(_table_op("Export", table), [_handle(name, table)], types).name

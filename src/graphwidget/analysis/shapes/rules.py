@@ -86,7 +86,7 @@ def _is_small(known: Known) -> bool:
 
 
 @cache
-def _pure_kernel(op: str) -> Kernel | None:
+def pure_kernel(op: str) -> Kernel | None:
     entry, op_def = all_ops().get(op), catalogue_op_def(op)
     if entry is None or entry.kernel is None or op_def is None or entry.family not in _FOLDED_FAMILIES:
         return None
@@ -96,7 +96,7 @@ def _pure_kernel(op: str) -> Kernel | None:
 
 def _fold(body: Body, node: int, inputs: Sequence[Known], outputs: Sequence[Known]) -> list[Known] | None:
     op = body.ops[node]
-    kernel = _pure_kernel(op)
+    kernel = pure_kernel(op)
     if kernel is None or all(known.value is not None for known in outputs):
         return None
     if op not in kinds.BOUNDED_BY_INPUTS and not all(map(_is_small, outputs)):
