@@ -214,7 +214,7 @@ def test_a_large_picture_displays_what_is_near_and_exports_all(lab):
     expect(middle).to_be_visible()
     expect(last).to_be_visible()  # it is selected, and may hold the focus
 
-    press(widget, "Export the picture")
+    press(widget, "Export")
     with lab.page.expect_download() as download:
         widget.root.get_by_role("button", name="Save as SVG").click()
     exported = download.value.path().read_text()
@@ -306,7 +306,7 @@ def test_a_diff_counts_changes_on_closed_scopes(lab):
 
 
 def test_the_picture_exports_as_standalone_svg_and_png(lab):
-    widget = press(show(lab, options="expanded=['net']"), "Export the picture")
+    widget = press(show(lab, options="expanded=['net']"), "Export")
     files = {}
     for kind in ("SVG", "PNG"):
         with lab.page.expect_download() as download:
@@ -324,7 +324,7 @@ def test_the_picture_exports_as_standalone_svg_and_png(lab):
         press(widget, "Zoom out")
     expect(widget.root.locator("[data-far]")).to_have_count(1)
     with lab.page.expect_download() as download:
-        press(press(widget, "Export the picture"), "Save as SVG")
+        press(press(widget, "Export"), "Save as SVG")
     fills = [set(re.findall(r'fill="(.*?)"', path.read_text())) for path in (files["SVG"], download.value.path())]
     assert fills[0] == fills[1]
 

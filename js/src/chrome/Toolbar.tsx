@@ -4,6 +4,7 @@ import { COLOURINGS } from "../canvas/colours";
 import { download, picturePng, pictureSvg } from "../canvas/picture-file";
 import type { Traits } from "../protocol";
 import { useStore } from "../store/hooks";
+import { ExportModel } from "./ExportModel";
 import { IconButton } from "./Icon";
 import { Menu } from "./Menu";
 import { Search } from "./Search";
@@ -146,13 +147,14 @@ function Export() {
     store.notice.value = `The picture is too large for a PNG, so it was shrunk to ${Math.ceil(scale * 100 - 1) || 1}%. Save it as SVG, or close some scopes.`;
   }
   return (
-    <Menu icon="download" label="Export the picture">
+    <Menu icon="download" label="Export">
       <button type="button" class="gw-button" onClick={saveSvg}>
         Save as SVG
       </button>
       <button type="button" class="gw-button" onClick={() => savePng().catch(store.report)}>
         Save as PNG
       </button>
+      {store.source.kernel.value !== "absent" && !store.traits._start.value.is_diff && <ExportModel />}
     </Menu>
   );
 }

@@ -22,7 +22,6 @@ from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
 from graphwidget.api.session import Session
 from graphwidget.engines.runner import Runner, evaluator
 from graphwidget.errors import GraphError, UnknownNameError, warn
-from graphwidget.formats.saving import save_model
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance, find_node, first_call_sites, split_path
@@ -202,10 +201,13 @@ class Graph:
         return self._default_session.call(inputs, signature, batch_size=batch_size)
 
     def with_shapes(self, shapes: Mapping[Any, Any]) -> "Graph":
-        """A new graph in which those tensors' dimensions are pinned."""
-        if not isinstance(shapes, Mapping):
-            raise GraphError(f'Shapes must be a dict such as {{"x:0": (1, 784)}}, but got {type(shapes).__name__}.')
-        return Graph(pin_shapes(self._model, {name_of(name): shape for name, shape in shapes.items()}))
+        """A new graph in which those tensors' dimensions are pinned. None in place of a fixed batch size frees it."""
+        from graphwidget.rewrite.batch_size import batches_to_free, free_batch
+
+        named = _by_name(shapes, "Shapes", '{"x:0": (1, 784)}')
+        if not (freed := batches_to_free(self._model, named)):
+            return Graph(pin_shapes(self._model, named))
+        return Graph(pin_shapes(free_batch(self._model, freed), named | dict.fromkeys(freed)))
 
     def costs(self) -> Costs:
         """Parameters, bytes and multiply-adds, per node and per scope."""
@@ -266,13 +268,18 @@ class Graph:
 
         return Graph(with_values(self._model, _by_name(values, "Values", '{"dense/kernel": array}')))
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Writes a .pb, .pbtxt or .meta file, atomically."""
-        self._model.refuse_tflite("saved in another format. Open the model that it was converted from")
-        from graphwidget.rewrite.pins import declare_pins
+    def with_names(self, names: Mapping[Any, str]) -> "Graph":
+        """A new graph in which those nodes have other names."""
+        from graphwidget.rewrite.names import with_names
 
-        model = declare_pins(self._model) if self._model.pinned_shapes else self._model
-        return save_model(model, _path(path, "path"), overwrite=overwrite)
+        return Graph(with_names(self._model, _by_name(names, "Names", '{"Placeholder": "image"}')))
+
+    def save(self, path: str | os.PathLike[str], *, format: str | None = None, overwrite: bool = False) -> Path:
+        """Writes the graph or its weights, atomically. The ending chooses the format, unless that is "saved_model"."""
+        from graphwidget.export import choose_format, save_model
+
+        target = _path(path, "path")
+        return save_model(self._model, target, choose_format(target, format), overwrite=overwrite)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         from graphwidget.widget import GraphWidget

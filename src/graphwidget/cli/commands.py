@@ -153,6 +153,27 @@ def freeze(
 
 
 @main.command()
+@_source
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option("-o", "--output", "outputs", multiple=True, metavar="NAME", help="Repeatable. By default, the best.")
+@click.option("-i", "--input", "inputs", multiple=True, metavar="NAME", help="A tensor to cut at. Repeatable.")
+@click.option("--fix", multiple=True, metavar="NAME=VALUE", help="A value for a flag. Repeatable.")
+@click.option("--format", "format_name", metavar="NAME", help="Such as saved_model, if the ending does not tell.")
+@_overwrite
+@_as_json
+def convert(
+    source: str, checkpoint: str | None, no_checkpoint: bool, tags: str | None, index: int | None, **options: Any
+) -> None:
+    """Write a graph for inference, or the weights.
+
+    OUT ends in .pb, .pbtxt, .meta, .safetensors or .npz. With no ending, it becomes a SavedModel.
+    """
+    from graphwidget.cli.converting import convert_command
+
+    convert_command(lambda: _load(source, checkpoint, no_checkpoint, tags, index), **options)
+
+
+@main.command()
 @click.argument("before")
 @click.argument("after")
 @click.option("--html", "page", metavar="OUT", help="Also write the picture and the changes as one HTML file.")

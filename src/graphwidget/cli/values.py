@@ -33,12 +33,12 @@ def read_feeds(graph: Graph, assignments: Iterable[str], keys: Mapping[str, str]
         if tensor.path in feeds:
             raise GraphError(f'"{tensor.path}" is fed twice. Feed it once.')
         if (value := data.read(tensor.path, text)) is None:
-            value = encoded(data.model, tensor.path, _read_value(tensor.path, text, is_string=tensor.dtype == "string"))
+            value = encoded(data.model, tensor.path, read_value(tensor.path, text, is_string=tensor.dtype == "string"))
         feeds[tensor.path] = value
     return feeds
 
 
-def _read_value(name: str, text: str, *, is_string: bool) -> Any:
+def read_value(name: str, text: str, *, is_string: bool) -> Any:
     if text.lower().endswith(".npy"):
         return _read_array(Path(text).expanduser())
     if is_string and text.startswith("@"):

@@ -83,6 +83,21 @@ def atomic_file(path: Path, *, overwrite: bool) -> Iterator[BinaryIO]:
                 path.touch(exist_ok=False)  # unlike a rename, this fails if the file has appeared meanwhile
 
 
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A new folder to fill, which becomes `path` when the block ends without an error. It replaces nothing."""
+    if os.path.lexists(path):
+        raise _already_exists(path)
+    draft = _target(path).with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with _writing(path):
+            draft.mkdir()
+            yield draft
+            draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def _target(path: Path) -> Path:
     if not os.path.isdir(path.parent):
         raise GraphError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")

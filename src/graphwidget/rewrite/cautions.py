@@ -21,7 +21,8 @@ def cautions(frozen: Model, lost_state: Collection[str], evaluator: Evaluator) -
     if lost_state:
         yield (
             f"The graph read and updated {some_names(sorted(lost_state))}, which no longer carries from run to run: "
-            "every run of the frozen graph starts from the same value. Use `subgraph` with `freeze=False` to keep the state."
+            "every run of the frozen graph starts from the same value. "
+            "`subgraph` with `freeze=False` keeps the state."
         )
     if dropouts := list(_live_dropouts(frozen, evaluator)):
         yield (

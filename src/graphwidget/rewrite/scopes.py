@@ -1,7 +1,7 @@
-"""Renames a cut graph: strips one name scope and prepends another."""
+"""Renames nodes: one by one, or by stripping one name scope and prepending another."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from graphwidget.build.names import VALID_NAME
 from graphwidget.errors import GraphError, unknown_name
@@ -15,7 +15,14 @@ _COLOCATION = "loc:@"
 class Renaming:
     """Knows which nodes the cut graph has, by their old names, and what each is to be called."""
 
-    def __init__(self, names: Sequence[str], export_scope: str | None, import_scope: str | None) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        export_scope: str | None = None,
+        import_scope: str | None = None,
+        chosen: Mapping[str, str] | None = None,
+    ) -> None:
+        self.chosen = chosen or {}
         self._stripped, self._prepended = _as_prefix(export_scope), _as_prefix(import_scope)
         if self._prepended and not VALID_NAME.fullmatch(self._prepended):
             raise GraphError(
@@ -33,6 +40,8 @@ class Renaming:
         for name in names:
             new_name = self.rename(name)
             if owners.setdefault(new_name, name) != name:
+                if self.chosen:
+                    raise GraphError(f'Both "{owners[new_name]}" and "{name}" would be called "{new_name}".')
                 raise GraphError(
                     f'Without the scope "{self._stripped[:-1]}", both "{owners[new_name]}" and "{name}" would be '
                     f'called "{new_name}". Name inputs that leave one of them out.'
@@ -49,13 +58,16 @@ class Renaming:
     def rename(self, name: str) -> str:
         """Takes any name, and an input's caret too. A name outside the stripped scope keeps its own scopes."""
         caret = "^" if name.startswith("^") else ""
+        node, colon, rest = name.removeprefix(caret).partition(":")
+        if node in self.chosen:
+            return caret + self.chosen[node] + colon + rest
         return name and caret + self._prepended + name.removeprefix(caret).removeprefix(self._stripped)
 
     def apply(self, graph_def: protos.GraphDef) -> None:
         for node_def in graph_def.node:
             if "_class" in node_def.attr:
                 self._rename_colocations(node_def)
-            if self._stripped or self._prepended:
+            if self._stripped or self._prepended or self.chosen:
                 node_def.name = self.rename(node_def.name)
                 node_def.input[:] = map(self.rename, node_def.input[:])
                 if node_def.op in kinds.ENTER and "frame_name" in node_def.attr:

@@ -24,7 +24,7 @@ def pin_shapes(model: Model, shapes: Mapping[str, Any]) -> Model:
         instance, rest = split_path(model, name)
         node, port = instance.body.find_tensor(rest)
         path = f"{instance.path(node)}:{port}"
-        tensors[path], pins[path] = (instance, node, port), _read_shape(path, shape)
+        tensors[path], pins[path] = (instance, node, port), read_shape(path, shape)
     kept = {path: shape for path, shape in model.pinned_shapes.items() if path not in pins}
     before = model if len(kept) == len(model.pinned_shapes) else _with_pins(model, kept)
     pins = {path: shape for path, shape in pins.items() if shape is not None}
@@ -36,7 +36,7 @@ def pin_shapes(model: Model, shapes: Mapping[str, Any]) -> Model:
     return pinned
 
 
-def _read_shape(path: str, shape: Any) -> Shape:
+def read_shape(path: str, shape: Any) -> Shape:
     """Takes None or -1 for a dimension that stays open."""
     if shape is None:
         return None

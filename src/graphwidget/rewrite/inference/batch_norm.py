@@ -111,7 +111,7 @@ def _fold(draft: Draft, core: int) -> bool:
     shape = [size if axis in axes else 1 for axis, size in enumerate(weights.shape)]
     channels = _Channels(int(np.prod(shape)), weights.ndim, attrs.get("data_format", "").startswith("NC"))
     scale, shift = np.ones(channels.count), np.zeros(channels.count)
-    node, last, copied, movers = core, None, [core], []
+    node, last, copied, movers = core, None, [core], list[int]()
     while len(users := body.edges.consumers[node]) == 1 and not draft.is_kept(node):
         user = users[0]
         if draft.awaited(user) or not draft.unconditional[user] or body.node_def(user).op != body.ops[user]:

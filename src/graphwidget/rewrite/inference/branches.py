@@ -29,7 +29,7 @@ def remove_dead_branches(draft: Draft) -> int:
             dead_nodes.add(node)
     if lost := sorted(body.names[node] for node in dead_nodes if draft.is_kept(node)):
         raise GraphError(
-            f'"{lost[0]}" is on a branch that inference does not take. Choose another output, or set the flag with `fix`.'
+            f'"{lost[0]}" is on a branch that inference does not take. Choose another, or set the flag with `fix`.'
         )
     for node in set(body.nodes_with_op(kinds.MERGE | {"ControlTrigger"})) - dead_nodes:
         if any(map(is_dead, inputs := body.edges.into(node))):

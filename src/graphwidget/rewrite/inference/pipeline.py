@@ -46,7 +46,11 @@ _NORM_PASSES: Sequence[Pass] = (
     (fold_into_layers, "folded batch norm or scaling into {}|layer"),
     (expand_batch_norms, "made a product and a sum of {}|batch norm"),
 )
-KIND = "Inference graph"
+_KIND = "Inference graph"
+
+
+def is_for_inference(model: Model) -> bool:
+    return model.origin.kind == _KIND
 
 
 def for_inference(
@@ -112,9 +116,9 @@ def for_inference(
         draft.model.meta, "serving_default", *(_described(draft, each) for each in (input_names, output_names))
     )
     changes = [*notes, *map(_counted, draft.done.items())]
-    origin = Origin(f"{label} for inference", KIND, assets=model.origin.assets, changes=changes)
+    origin = Origin(f"{label} for inference", _KIND, assets=model.origin.assets, changes=changes)
     result = Model(draft.model.graph_def, origin, draft.model.meta_graph)
-    found = [] if feeds.may_train else [*cautions(result, lost_state, evaluator), *_training_norms(result)]
+    found = [*cautions(result, lost_state, evaluator), *(() if feeds.may_train else _training_norms(result))]
     return replace(result, file_warnings=found)
 
 
@@ -243,5 +247,5 @@ def _training_norms(model: Model) -> Iterator[str]:
     ]:
         yield (
             f"Batch norm at {some_names(names)} uses each batch's own statistics, and no flag turns that off, so an "
-            "item's result depends on the others in its batch. Export the model for inference to get its moving averages."
+            "item's result depends on the others in its batch. Export the model with it turned off."
         )

@@ -85,7 +85,7 @@ def file_summary(view: View, query: Empty) -> FileSummary:
     return {
         "label": origin.label,
         "kind": origin.kind,
-        "weights_note": origin.weights_note,
+        "weights_note": origin.weights_note or (f"Changes: {', '.join(origin.changes)}." if origin.changes else ""),
         "warnings": list(model.file_warnings[:_MOST_WARNINGS]),
         "choices": list(origin.choices),
         "choice": origin.index,
