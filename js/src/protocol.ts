@@ -16,6 +16,8 @@ export interface Requests {
   endpoint_code: { query: EndpointQuery; reply: EndpointCode };
   endpoints: { query: Empty; reply: EndpointLists };
   explanations: { query: Empty; reply: FieldExplanations };
+  export_choices: { query: ExportQuery; reply: ExportChoices };
+  export_model: { query: ExportOrder; reply: Exported };
   feed_choices: { query: PlanQuery; reply: FeedChoices };
   file: { query: Empty; reply: FileSummary };
   functions: { query: Empty; reply: FunctionList };
@@ -254,6 +256,35 @@ export interface EndpointRow {
   name: string;
   kind: string;
   reason: string;
+}
+
+export interface ExportChoice {
+  format: string;
+  title: string;
+  file: string;
+  outputs: Array<string>;
+  python: string;
+}
+
+export interface ExportChoices {
+  choices: Array<ExportChoice>;
+}
+
+export interface ExportOrder {
+  selected: string | null;
+  format: string;
+  overwrite: boolean;
+}
+
+export interface ExportQuery {
+  selected: string | null;
+}
+
+export interface Exported {
+  path: string;
+  exists: boolean;
+  changes: Array<string>;
+  warnings: Array<string>;
 }
 
 export interface FeatureRow {

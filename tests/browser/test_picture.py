@@ -404,3 +404,13 @@ def test_real_models_draw_and_open_without_overlaps(lab, entry):
                 widget.toggle(largest)
         assert widget.settled().root.evaluate(FAULTS) == []
     lab.run("w.close()")
+
+
+def test_the_export_menu_saves_the_selected_node_and_asks_before_replacing(lab):
+    widget = press(show(lab, "x Placeholder\nh Neg x\ny Exp h", "selected='h'"), "Export")
+    expect(widget.root.locator(".gw-export pre")).to_contain_text('.for_inference("h:0").save("sketch_inference.pb")')
+    press(widget, "Save sketch_inference.pb")
+    expect(widget.root.locator(".gw-export")).to_contain_text("Wrote")
+    press(widget, "Save sketch_inference.pb")
+    expect(widget.root.get_by_role("button", name="Replace sketch_inference.pb")).to_be_visible()
+    assert lab.value("list(gw.load('sketch_inference.pb').nodes)") == ["x", "h"]

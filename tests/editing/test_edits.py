@@ -35,7 +35,12 @@ def test_values_change_in_the_new_graph_only(graph):
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [({"w": [1, 2]}, r"has the shape \[6\]"), ({"b": "text"}, 'Cannot set "b"'), ({"y": 1}, "only variables"), ([], "dict")],
+    [
+        ({"w": [1, 2]}, r"has the shape \[6\]"),
+        ({"b": "text"}, 'Cannot set "b"'),
+        ({"y": 1}, "only variables"),
+        ([], "dict"),
+    ],
 )
 def test_a_value_that_does_not_fit_is_refused(graph, values, message):
     with pytest.raises(gw.GraphError, match=message):
@@ -53,7 +58,9 @@ def test_a_partitioned_variable_is_set_whole_or_by_part():
 def test_names_change_everywhere(graph, tmp_path):
     renamed = graph.with_names({"x": "y", "y:0": "x:0", "w": "scale"})
     assert_close(renamed.run("x:0", {"y": X}), X + 1)
-    assert [each.name for each in imported(renamed.save(tmp_path / "m.meta")).get_collection("variables")] == ["scale:0"]
+    assert [each.name for each in imported(renamed.save(tmp_path / "m.meta")).get_collection("variables")] == [
+        "scale:0"
+    ]
     assert_close(graph.for_inference().with_names({"x": "image"}).call({"x": X})["y"], X + 1)
 
 

@@ -99,6 +99,7 @@ FLAGS = {
     "by name": (lambda x: tf.cond(flag("is_test"), lambda: x * 2, lambda: -x), {"is_test:0": True}),
     "chosen rate": (chosen_rate, {"Placeholder:0": False}),
     "selected rate": (lambda x: tf.nn.dropout(x, tf.where(flag(), 0.5, 0.0)), {"Placeholder:0": False}),
+    "scaled rate": (lambda x: tf.nn.dropout(x, tf.cast(flag(), tf.float32) * 0.5), {"Placeholder:0": False}),
     "flag in a loop": (flag_in_loop, {"training:0": False}),
     "rate in a loop": (rate_in_loop, {"Placeholder:0": 0}),
     "a branch that cannot be frozen": (read_after_update, {"is_training:0": False}),
@@ -271,3 +272,10 @@ def test_phasenet_comes_out_clean():
     assert not {"FusedBatchNorm", *TRAINING_OPS} & ops(lean).keys()
     expected = graph.run("preds/Softmax:0", {"X": x, "is_training": False, "drop_rate": 0})
     assert_close(lean.run("preds/Softmax:0", {"X": x}), expected)
+
+
+def test_a_later_output_of_a_pipeline_is_still_fed_by_its_name():
+    with new_graph() as source:
+        a, b = v1.FIFOQueue(2, [tf.float32] * 2, [(), ()]).dequeue("batch")
+        tf.subtract(a, b, "y")
+    assert gw.load(source).for_inference("y").run("y:0", {"batch:0": 5, "batch:1": 3}) == 2

@@ -17,6 +17,7 @@ export function ExportModel() {
       <Answer to={asked}>
         {({ choices }) => {
           const choice = choices.find((each) => each.format === format) ?? choices[0];
+          if (!choice) return <p class="gw-muted">This model cannot be saved in another format.</p>;
           return (
             <>
               <label>
@@ -29,7 +30,7 @@ export function ExportModel() {
                   ))}
                 </select>
               </label>
-              {choice && <Saving choice={choice} selected={selected} />}
+              <Saving choice={choice} selected={selected} />
             </>
           );
         }}

@@ -8,8 +8,11 @@ from graphwidget.errors import GraphError, warn
 from graphwidget.export.graphs import serialized
 from graphwidget.formats.atomic import atomic_file, atomic_folder
 from graphwidget.model.collections import ORDERED_TERMINALS
+from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model
+from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.rewrite import cut
+from graphwidget.rewrite.cautions import some_names
 from graphwidget.rewrite.inference import for_inference, is_for_inference
 from graphwidget.schema import protos
 
@@ -34,6 +37,9 @@ def write_saved_model(model: Model, path: Path, overwrite: bool) -> None:
 
 def _content(model: Model) -> bytes:
     served = _served(model)
+    ops = {node_def.op for node_def in all_nodes(served.graph_def)} - served.functions.keys()
+    if foreign := sorted(op for op in ops if catalogue_op_def(op) is None):
+        warn(f"TensorFlow does not come with {some_names(foreign)}, so it needs those ops added to load this model.")
     saved = protos.SavedModel(saved_model_schema_version=1)
     meta_graph = saved.meta_graphs.add(graph_def=served.graph_def)
     meta_graph.meta_info_def.tags.append("serve")
@@ -46,6 +52,7 @@ def _content(model: Model) -> bytes:
 
 
 def _served(model: Model) -> Model:
+    model.refuse_tflite("saved as a SavedModel")
     if is_for_inference(model):
         return model
     if len(keys := signature_keys(model)) > 1:  # one may start where another has an inner tensor, so none is cut

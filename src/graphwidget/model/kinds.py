@@ -207,7 +207,7 @@ OUTPUT_CHANNEL_AXES = {
     "Conv2D": (3,),
     "Conv3D": (4,),
     "DepthwiseConv2dNative": (2, 3),
-    "Conv2DBackpropInput": (2,),
+    **dict.fromkeys(_ops("Conv2DBackpropInput Conv2DBackpropInputV2"), (2,)),
     **dict.fromkeys(_ops("Conv3DBackpropInput Conv3DBackpropInputV2"), (3,)),
 }
 """The axes of the weights, which are the second input, that make the result's channels."""

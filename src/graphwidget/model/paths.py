@@ -1,7 +1,8 @@
 """Paths address nodes at any depth of calls: `call_node:attr/inner_name` is a node inside a function.
 
 A function that nothing calls is reached with an empty call node: `:function_name/inner_name`.
-A node that was written out of its function also answers to the path that it had.
+A node that was written out of its function also answers to the path that it had, and so does a placeholder that
+stands for a later output of a node.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -110,7 +111,10 @@ def split_path(model: Model, path: str) -> tuple[BodyInstance, str]:
             instance.enter(model, instance.body.index[call], attr) if slash and call in instance.body.index else None
         )
         instance, rest, searched = (entered, inner, 0) if entered else (instance, rest, colon + 1)
-    if ":" in (bare := split_port(rest)[0]) and not instance.prefix and bare not in instance.body.index:
+    bare, port = split_port(rest)
+    node = instance.body.index.get(bare)
+    is_cut_off = port and (node is None or instance.body.ops[node] in kinds.REQUIRED_PLACEHOLDER)
+    if not instance.prefix and (is_cut_off or (":" in bare and node is None)):
         return _follow_inlined(model, rest) or (instance, rest)
     return instance, rest
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from graphwidget.analysis.shapes.inference import Inference
-from graphwidget.analysis.shapes.knowledge import compatible
 from graphwidget.analysis.shapes.pins import read_shape
 from graphwidget.analysis.shapes.rules import apply_rule
 from graphwidget.build import NodeBuilder
@@ -16,7 +15,7 @@ from graphwidget.model import kinds
 from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model, editable_copy
 from graphwidget.model.paths import BodyInstance, find_node, first_call_sites
-from graphwidget.model.tensors import Shape
+from graphwidget.model.tensors import Shape, encode_shape
 from graphwidget.ops.shapes import Known
 from graphwidget.rewrite.cautions import some_names
 from graphwidget.rewrite.inlining import inline_calls
@@ -31,15 +30,20 @@ def batches_to_free(model: Model, shapes: Mapping[str, Any]) -> list[str]:
     found = []
     for name, given in shapes.items():
         instance, node, _ = find_node(model, name)
-        if not instance.prefix and model.body.ops[node] in kinds.REQUIRED_PLACEHOLDER:
-            shape, declared = read_shape(name, given), model.body.declared_shape(node)
-            if declared and declared[0] and shape == (None, *declared[1:]) and compatible(shape, declared):
+        if not instance.prefix and model.body.ops[node] in kinds.PLACEHOLDER:
+            shape, declared = read_shape(name, given), _shape_in_file(model, node)
+            if declared and declared[0] and shape == (None, *declared[1:]):
                 found.append(name)
     return found
 
 
+def _shape_in_file(model: Model, node: int) -> Shape:
+    return model.body.declared_shape(node) or next(iter(model.body.stored_shapes(node)), None)
+
+
 def free_batch(model: Model, names: Collection[str]) -> Model:
     """Reshapes are mended. Anything else that holds the size is refused by name."""
+    model.refuse_tflite("edited")
     inputs = [model.body.names[find_node(model, name)[1]] for name in names]
     reached = model.body.edges.consumers.reach(model.body.index[name] for name in inputs)
     freed = editable_copy(
@@ -51,15 +55,15 @@ def free_batch(model: Model, names: Collection[str]) -> Model:
         )
     )
     _forget_shapes(freed, inputs)
-    sizes = {name: freed.body.declared_shape(freed.body.index[name]) or () for name in inputs}
-    for name in inputs:
-        freed.graph_def.node[freed.body.index[name]].attr["shape"].shape.dim[0].size = -1
+    sizes = {name: _shape_in_file(model, model.body.index[name]) or () for name in inputs}
+    for name, shape in sizes.items():
+        freed.body.node_def(freed.body.index[name]).attr["shape"].shape.CopyFrom(encode_shape((None, *shape[1:])))
     before = _with_batch(freed, sizes, 1)
     _mend_reshapes(before, sizes)
     if blockers := dict.fromkeys(_blockers(_with_batch(freed, sizes, 1), _with_batch(freed, sizes, _TRIAL_FACTOR))):
         raise GraphError(
             f"Cannot free the batch size of {some_names(inputs)}: it is also fixed in {some_names(blockers)}. "
-            "Free all the inputs together, cut the graph with `for_inference`, or run it with `call(batch_size=...)`."
+            "Free all the inputs together, cut those off with `subgraph`, or run it with `call(batch_size=...)`."
         )
     return replace(freed, origin=replace(freed.origin, choices=(), index=0, reopen=None))
 

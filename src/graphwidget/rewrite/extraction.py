@@ -62,7 +62,9 @@ class Extraction:
                 op = self._body.ops[node] if self._body.ops[node] in kinds.REQUIRED_PLACEHOLDER else "Placeholder"
                 place = graph_def.node.add(name=self.name_of((node, port)), device=self._body.node_def(node).device)
                 builder.define(place, op, attrs=self._placeholder_attrs(node, port))
-                if place.name == self._body.names[node] and self._body.node_def(node).HasField(
+                if port:
+                    place.experimental_debug_info.original_node_names.append(self._body.tensor_name((node, port)))
+                elif place.name == self._body.names[node] and self._body.node_def(node).HasField(
                     "experimental_debug_info"
                 ):
                     place.experimental_debug_info.CopyFrom(self._body.node_def(node).experimental_debug_info)

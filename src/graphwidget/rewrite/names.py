@@ -18,6 +18,7 @@ from graphwidget.schema import protos
 
 def with_names(model: Model, names: Mapping[str, Any]) -> Model:
     """Signatures keep their keys, and variables their keys in the checkpoint."""
+    model.refuse_tflite("edited")
     renaming = Renaming(model.body.names, chosen=_by_node(model, names))
     meta_graph = None if model.meta_graph is None else protos.MetaGraphDef(graph_def=model.graph_def)
     graph_def = deepcopy(model.graph_def) if meta_graph is None else meta_graph.graph_def

@@ -33,6 +33,7 @@ def fitted(refusal: str, value: Any, dtype: str | None, shape: Shape) -> Array:
 
 def with_values(model: Model, values: Mapping[str, Any]) -> Model:
     """A name is a variable's, a constant's, or that of a whole partitioned variable."""
+    model.refuse_tflite("edited")
     wholes = partitions(model.variables.values())
     stored: dict[str, Array] = {}
     constants = []

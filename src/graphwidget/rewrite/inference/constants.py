@@ -12,6 +12,7 @@ from graphwidget.model.edges import Endpoint
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import decode_tensor
 from graphwidget.ops.binding import bind
+from graphwidget.ops.registry import Kernel, all_ops
 from graphwidget.ops.shapes import Known
 from graphwidget.rewrite.inference.draft import Draft
 
@@ -23,7 +24,7 @@ def fold_constants(draft: Draft) -> int:
     body, count = draft.body, 0
     for node in body.flow_order:
         op, inputs = body.ops[node], body.edges.data_inputs(node)
-        if not inputs or op in kinds.NO_CHANGE | kinds.PLACEHOLDER or pure_kernel(op) is None:
+        if not inputs or op in kinds.NO_CHANGE | kinds.PLACEHOLDER or _kernel(op) is None:
             continue
         sources = [_constant_behind(draft, each) for each in inputs]
         constants = [each for each in sources if each is not None]
@@ -44,6 +45,10 @@ def fold_constants(draft: Draft) -> int:
     return count
 
 
+def _kernel(op: str) -> Kernel | None:
+    return all_ops()[op].kernel if op == "Dequantize" else pure_kernel(op)
+
+
 def _constant_behind(draft: Draft, tensor: Endpoint) -> int | None:
     """A loop's invariant is as good as the constant that enters it. The node may have become one in this pass."""
     body, node = draft.body, tensor[0]
@@ -53,9 +58,11 @@ def _constant_behind(draft: Draft, tensor: Endpoint) -> int | None:
 
 
 def _computed(draft: Draft, node: int, constants: list[int]) -> list[Array] | None:
-    body, kernel = draft.body, pure_kernel(draft.body.ops[node])
+    body, kernel = draft.body, _kernel(draft.body.ops[node])
     values = [decode_tensor(body.node_def(each).attr["value"].tensor) for each in constants]
     limit = max(sum(value.size for value in values), _MOST_NEW_ELEMENTS)
+    if body.ops[node] == "Dequantize" and values[0].ndim > 1:
+        return None  # weights were quantized to keep the file small
     shapes = [known.shape for known in apply_rule(body, node, [Known(each.shape, each) for each in values]) or ()]
     if kernel is None or any(shape and math.prod(size or 1 for size in shape) > limit for shape in shapes):
         return None

@@ -62,6 +62,7 @@ def for_inference(
     values: Mapping[str, Array] | None = None,
 ) -> Model:
     """`values` gives each variable's value by name, in place of the checkpoint."""
+    model.refuse_tflite("converted, and is already made for inference")
     label, (signed_inputs, signed_outputs) = model.origin.label, signed_tensors(model)
     if outputs is not None and not outputs:
         raise GraphError("A graph for inference needs at least one output. `graph.outputs()` suggests some.")
@@ -106,7 +107,7 @@ def for_inference(
     places = {tensor: place for place, tensor in enumerate(dict.fromkeys([*given, *signed]))}
     fed = sorted([*feeds.inputs, *feeds.optional], key=lambda tensor: places.get(tensor, len(places)))
     fed = [each for each in fed if extraction.name_of(each) in draft.body.index]
-    notes += [f"named the input {body.tensor_name(each)} {name_of(each)}" for each in fed if each[1]]
+    notes += [f"made {body.tensor_name(each)} the placeholder {name_of(each)}" for each in fed if each[1]]
     notes += [f"made the state {name} an input, whose next value is {after}" for name, after in state.items()]
     input_names = {signed.get(each, own_key(name_of(each))): name_of(each) for each in fed}
     output_names = {key: name_of(tensor) for key, tensor in wanted.items()}

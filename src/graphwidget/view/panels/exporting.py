@@ -54,7 +54,7 @@ def export_choices(view: View, query: ExportQuery) -> ExportChoices:
     selected, code = _selected_outputs(model, query["selected"]), graph_code(model)
     best = list(default_outputs(model).values()) if find_endpoints(model).outputs else []
     for name, each in FORMATS.items():
-        if each.menu_title:
+        if each.menu_title and not model.tflite:
             file = _file_name(model, name)
             arguments = string_literal(file) + ("" if each.ending else f", format={string_literal(name)}")
             lines = [
