@@ -114,3 +114,13 @@ def test_the_menu_writes_what_its_python_does(inner, tmp_path, monkeypatch):
         assert outcome_of(view, "export_model", order)["reply"]["exists"]
         assert not outcome_of(view, "export_model", order | {"overwrite": True})["reply"]["exists"]
         assert file.read_bytes() == by_python
+
+
+def test_tensorflow_serves_a_loop_whose_functions_were_simplified(tmp_path):
+    @tf.function(autograph=False)
+    def compute(x):
+        return tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, tf.nn.dropout(h * 2, 0.5)), [0, x])[1]
+
+    graph = gw.load(compute.get_concrete_function(tf.TensorSpec([2])))
+    served = tf.saved_model.load(str(graph.save(tmp_path / "m", format="saved_model")))
+    assert_close(*served.signatures["serving_default"](tf.ones(2)).values(), [8.0, 8.0])

@@ -95,13 +95,13 @@ def _as_function(draft: Draft, original: Body, name: str) -> protos.FunctionDef:
         return f"{body.names[node]}:{_output_names(draft.model, node)[port]}"
 
     builder = NodeBuilder(function)
+    results = [original.names[node] for node in original.results]
     for node in range(body.size):
-        if node not in arguments:
+        if node not in arguments and body.names[node] not in results:  # TensorFlow makes nodes of the results' names
             inputs = [spelled(each) for each in body.edges.into(node) if each[1] != CONTROL or each[0] not in arguments]
             builder.copy(body.names[node], body.ops[node], inputs, body.node_def(node).attr)
-    results = [original.names[node] for node in original.results]
     for arg, result in zip(source.signature.output_arg, results, strict=True):
-        function.ret[arg.name] = spelled((body.index[result], 0))
+        function.ret[arg.name] = spelled(body.edges.data_inputs(body.index[result])[0])
     effects = sorted(draft.kept.difference(results, (body.names[node] for node in arguments)))
     function.signature.control_output[:] = effects
     function.control_ret.update({each: each for each in effects})
