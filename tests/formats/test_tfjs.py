@@ -119,6 +119,15 @@ def test_fused_convolutions_give_tensorflows_values(op, steps, tmp_path):
     np.testing.assert_allclose(graph.call(images)["y"], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(2, 6), (1,), (), (6,)])
+def test_a_bias_is_broadcast_as_in_tfjs(shape, tmp_path):
+    builder, term = NodeBuilder(graph_def := protos.GraphDef()), RANDOM.normal(size=shape).astype("float32")
+    x, bias = builder.add("Placeholder", attrs={"dtype": "float32"})[0], builder.constant(term)
+    fused(builder, "y", "_FusedMatMul", [x, builder.constant(KERNEL), bias], ["BiasAdd"])
+    builder.copy("z", "BiasAdd", ["y", bias.name], {"T": protos.AttrValue(type=1)})
+    np.testing.assert_allclose(value(write_graph(tmp_path, graph_def)), X @ KERNEL + 2 * term, atol=1e-5)
+
+
 def test_an_unknown_fusion_is_shown_and_refused(tmp_path):
     graph = graphwidget.load(dense_graph(tmp_path, fused_ops=("BiasAdd", "Novel")))
     assert [node.op for node in graph.nodes.values()] == ["Placeholder", "Const", "Const", "_FusedMatMul"]
