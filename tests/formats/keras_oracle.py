@@ -16,7 +16,7 @@ def library(generation):
 def randomized(model, random):
     """Fresh weights are mostly zeros and ones, which would hide a mix-up."""
     for weight in model.weights:
-        if "float" in str(weight.dtype):
+        if "float" in str(getattr(weight, "dtype", "")):
             low = 0.5 if "variance" in weight.name else -1
             weight.assign(random.uniform(low, 1, tuple(weight.shape)).astype("float32"))
     return model

@@ -108,8 +108,10 @@ def _column(model: Model, tensor: str, key: str, records: list[Mapping[Any, Any]
 
 
 def encoded(model: Model, tensor: str, value: Any) -> Any:
-    """Records become tf.Examples where the graph parses those. Any other value stays as it is."""
+    """Records become tf.Examples where the graph parses those. Texts become a column where it takes one."""
     element, records = element_named(model, tensor), as_records(value)
+    if (declared_shape(element) or ())[1:] == (1,) and isinstance(value, list | tuple):
+        value = [[each] if isinstance(each, str | bytes) else each for each in value]
     if not records or not (features := record_features(model, element)):
         return value
     if unread := unread_keys(features, records):

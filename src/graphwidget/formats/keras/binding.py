@@ -199,8 +199,8 @@ def _by_class(weights: list[Weight], opaque: list[Opaque], stored: Weights) -> t
 
 
 def _is_weight(key: str) -> bool:
-    """Keras also saves the state of random generators, of metrics and of a nested model's optimizer."""
-    return not re.search("generator|metric|optimizer|tracker", key)
+    """Keras also saves the state of generators, metrics and a nested model's optimizer, and IDFs twice."""
+    return not re.search("generator|metric|optimizer|tracker|idfweights", key)
 
 
 def _fits(weight: Weight, found: StoredTensor) -> bool:

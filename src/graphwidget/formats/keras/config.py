@@ -10,6 +10,7 @@ from graphwidget.formats.keras.first_generation import is_first_generation, mode
 
 MAX_NESTING = 32
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
+_SILENT_ON_TRAINING = ("SpatialDropout", "Discretization", "HashedCrossing", "Pipeline")
 OPERATION_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty", "ClassMethod")
 
 
@@ -99,7 +100,7 @@ def read_calls(model: Layer, stored: Any) -> None:
             read_calls(layer, own)
         elif layer.calls and "module" not in own and isinstance(own["inbound_nodes"][0], dict):
             # A Keras 3 .h5 file does not say which are operations. Nearly every layer says if it is trainable.
-            layer.is_operation = "trainable" not in layer.stored and not layer.kind.startswith("SpatialDropout")
+            layer.is_operation = "trainable" not in layer.stored and not layer.kind.startswith(_SILENT_ON_TRAINING)
 
 
 def read_model(stored: Any, generation: int) -> Layer:

@@ -1,10 +1,25 @@
 """What a config tells of a layer's input: its shape, its rank and its dtype."""
 
+from dataclasses import replace
+
 from graphwidget.formats.keras.config import Layer, mapped
 from graphwidget.model.dtypes import dtype_number
 
 
 def first_input(model: Layer) -> Layer:
+    """A Sequential model that was built on data saves that batch's size, which binds only a stateful RNN."""
+    stated = _stated_input(model)
+    shape = stated.config.get("batch_shape")
+    if not shape or shape[0] is None or _is_stateful(model):
+        return stated
+    return replace(stated, config={**stated.config, "batch_shape": [None, *shape[1:]]})
+
+
+def _is_stateful(layer: Layer) -> bool:
+    return any(map(_is_stateful, layer.layers)) if layer.layers else "'stateful': True" in repr(layer.stored)
+
+
+def _stated_input(model: Layer) -> Layer:
     """A Sequential model gives the shape of its input in one of several places, or not at all."""
     first = inner = (model.layers or [])[0]
     if first.kind == "InputLayer":
@@ -20,6 +35,8 @@ def first_input(model: Layer) -> Layer:
     ]
     shape = next((each for each in mapped(given, lambda each: each) if isinstance(each, list | tuple) and each), None)
     dtype = policy_of(inner) if inner.kind == "InputLayer" or "batch_input_shape" in inner.config else None
+    if inner.kind == "TextVectorization" or (inner.kind == "StringLookup" and not inner.config.get("invert")):
+        dtype = "string"
     config = {"batch_shape": shape, "dtype": "float32" if dtype is None or "float" in dtype else dtype}
     return Layer("InputLayer", f"{first.name}_input", config, config)
 

@@ -11,6 +11,7 @@ from graphwidget.formats.keras.binding import bind, layer_groups
 from graphwidget.formats.keras.config import generation_of, read_model
 from graphwidget.formats.keras.hdf5 import Hdf5File
 from graphwidget.formats.keras.lowering import Lowering
+from graphwidget.model import kinds
 from graphwidget.model.declared_layers import DeclaredLayer, LayerConfig
 from graphwidget.model.model import Model
 from graphwidget.model.weights import BoundWeights, NoWeights, Source, Weights
@@ -99,6 +100,8 @@ def _meta_graph(lowering: Lowering) -> protos.MetaGraphDef:
         described = protos.VariableDef(variable_name=f"{name}:0", trainable=trainable).SerializeToString()
         for key in ["local_variables"] if name in states else ["variables", *["trainable_variables"] * trainable]:
             meta_graph.collection_def[key].bytes_list.value.append(described)
+    for name in (node_def.name for node_def in lowering.graph_def.node if node_def.op in kinds.TABLE_FILL):
+        meta_graph.collection_def["table_initializer"].node_list.value.append(name)
     return meta_graph
 
 
