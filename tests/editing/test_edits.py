@@ -83,11 +83,17 @@ def test_a_fixed_batch_is_freed(batch, wrap, tmp_path):
     assert_close(run_file(freed.save(tmp_path / "g.pb"), "y:0", {"x:0": X}), expected)
 
 
+def last_state(x, start):
+    steps = tf.TensorArray(tf.float32, 2).unstack(tf.stack([x, x]))
+    return tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, h + steps.read(i)), [0, start])[1]
+
+
 @pytest.mark.parametrize(
     "compute",
     [
         lambda x: tf.concat([x, tf.constant(np.ones((2, 1), "float32"), name="held")], 1),
         lambda x: x + tf.constant(np.ones((2, 6), "float32"), name="held"),
+        lambda x: last_state(x, tf.constant(np.ones((2, 6), "float32"), name="held")),
         lambda x: tf.slice(x, [0, 0], tf.constant([2, 3], name="held")),
     ],
 )

@@ -124,3 +124,14 @@ def test_tensorflow_serves_a_loop_whose_functions_were_simplified(tmp_path):
     graph = gw.load(compute.get_concrete_function(tf.TensorSpec([2])))
     served = tf.saved_model.load(str(graph.save(tmp_path / "m", format="saved_model")))
     assert_close(*served.signatures["serving_default"](tf.ones(2)).values(), [8.0, 8.0])
+
+
+def test_weights_that_a_checkpoint_lacks_are_left_out_with_a_warning(tmp_path):
+    graph = sketch("a VariableV2\nb VariableV2\ny Mul a b")
+    with pytest.raises(gw.GraphError, match="No checkpoint is loaded"):
+        graph.save(tmp_path / "none.npz")
+    saved = [tmp_path / "g.pb", tmp_path / "part"]
+    tf.raw_ops.SaveV2(prefix=str(saved[1]), tensor_names=["a"], shape_and_slices=[""], tensors=[2.0])
+    with pytest.warns(UserWarning, match='"b" had no usable value'):
+        path = gw.load(graph.save(saved[0]), checkpoint=saved[1]).save(tmp_path / "w.npz")
+    assert dict(np.load(path)) == {"a": 2}

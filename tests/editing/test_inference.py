@@ -195,6 +195,19 @@ def test_batch_norm_folds_into_its_layer(case, tmp_path):
     assert not {"Mul", "RealDiv", "AddV2", "Rsqrt", *TRAINING_OPS} & ops(lean).keys()
 
 
+@pytest.mark.parametrize("has_layer", [True, False])
+def test_batch_norm_with_channels_first_keeps_its_values(has_layer):
+    def compute(x):
+        h = tf.nn.conv2d(x, weights(2, 2, 4, 3), 1, "SAME", "NCHW") if has_layer else x
+        statistics = [weights(h.shape[1], low=0.1) for _ in range(4)]
+        return v1.nn.fused_batch_norm(h, *statistics, data_format="NCHW", is_training=False)[0]
+
+    graph, _ = built(compute, runs=0)  # TensorFlow has no such convolution for a CPU
+    lean = graph.for_inference("y")
+    assert_close(lean.call(X)["y"], graph.run("y:0", {"x": X}))
+    assert (ops(lean)["FusedBatchNormV3"], ops(lean)["Mul"]) == (0, int(not has_layer))
+
+
 def shared_result(x):
     h = tf.nn.conv2d(x, weights(1, 1, 3, 3), 1, "SAME")
     return batch_norm(h) + h

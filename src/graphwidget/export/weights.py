@@ -14,7 +14,6 @@ from graphwidget.model.dtypes import Array, dtype_name, dtype_of
 from graphwidget.model.model import Model
 from graphwidget.model.tensors import decode_tensor
 from graphwidget.model.variables import partitions
-from graphwidget.model.weights import NoWeights
 from graphwidget.rewrite.cautions import some_names
 
 _SAFETENSORS_TYPES = {
@@ -80,12 +79,10 @@ def _weights(model: Model) -> dict[str, Array]:
 
 def _variables(model: Model) -> dict[str, Array]:
     """Without slots, and without those that checkpoints never hold, such as a metric's."""
-    has_checkpoint = not isinstance(model.weights, NoWeights)
-    variables = [
-        each
-        for each in model.variables.values()
-        if not each.slot_of and (each.key or each.problem or not has_checkpoint)
-    ]
+    wanted = [each for each in model.variables.values() if not each.slot_of]
+    variables = [each for each in wanted if each.key] or wanted  # reading one of those says why it has no value
+    if lacking := [each.name for each in wanted if each.problem and any(other.key for other in variables)]:
+        warn(f"{some_names(lacking)} had no usable value in {model.weights.label}, and will not be saved.")
     arrays = {each.name: each.value for each in variables}
     for name, parts in partitions(variables).items():
         first = parts[0][0]

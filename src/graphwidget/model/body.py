@@ -206,6 +206,11 @@ class Body:
             tensor = next(iter(self.edges.data_inputs(tensor[0])), tensor)
         return tensor
 
+    def hands_back(self, position: int) -> bool:
+        """Whether a function returns that argument in the same place, as a loop's body does with an invariant."""
+        returned = self.edges.into(self.results[position])[0]
+        return self.source_of(returned, kinds.IDENTITY) == (self.arguments[position], 0)
+
     def tensor_name(self, endpoint: Endpoint) -> str:
         return f"{self.names[endpoint[0]]}:{endpoint[1]}"
 

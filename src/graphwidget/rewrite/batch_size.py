@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.analysis.shapes.inference import Inference
+from graphwidget.analysis.shapes.inference import Inference, shape_of
 from graphwidget.analysis.shapes.pins import read_shape
 from graphwidget.analysis.shapes.rules import apply_rule
 from graphwidget.build import NodeBuilder
@@ -60,7 +60,8 @@ def free_batch(model: Model, names: Collection[str]) -> Model:
         freed.body.node_def(freed.body.index[name]).attr["shape"].shape.CopyFrom(encode_shape((None, *shape[1:])))
     before = _with_batch(freed, sizes, 1)
     _mend_reshapes(before, sizes)
-    if blockers := dict.fromkeys(_blockers(_with_batch(freed, sizes, 1), _with_batch(freed, sizes, _TRIAL_FACTOR))):
+    small, large = _with_batch(freed, sizes, 1), _with_batch(freed, sizes, _TRIAL_FACTOR)
+    if blockers := dict.fromkeys([*_fixed_loop_states(large, sizes), *_blockers(small, large)]):
         raise GraphError(
             f"Cannot free the batch size of {some_names(inputs)}: it is also fixed in {some_names(blockers)}. "
             "Free all the inputs together, cut those off with `subgraph`, or run it with `call(batch_size=...)`."
@@ -120,6 +121,21 @@ def _mend_reshapes(model: Model, inputs: Mapping[str, Shape]) -> None:
             after = [body.names[each] for each in body.edges.control_inputs(holder)]
             constant = builder.constant(np.array(sizes), dtype, name=f"{body.names[node]}/any_batch", after=after)
             body.node_def(node).input[1] = constant.name
+
+
+def _fixed_loop_states(large: Model, inputs: Mapping[str, Shape]) -> Iterator[str]:
+    """Inference forgets a size on which a loop's iterations disagree, so no node inside would be seen to fail."""
+    body, batches = large.body, {shape[0] for shape in inputs.values() if shape}
+    reached = body.edges.consumers.reach(body.index[name] for name in inputs)
+    starts = [body.edges.data_inputs(node)[0] for node in body.nodes_with_op(kinds.MERGE) if reached[node]]
+    starts = [each for each in starts if body.ops[each[0]] in kinds.ENTER]
+    for node in (node for node in body.nodes_with_op(kinds.WHILE) if reached[node]):
+        step = large.functions[body.callees(node)["body"]]
+        starts += [each for at, each in enumerate(body.edges.data_inputs(node)) if not step.hands_back(at)]
+    for start in starts:
+        shape = shape_of(large, BodyInstance(body), *start)
+        if shape and len(shape) > 1 and shape[0] in batches:
+            yield body.names[body.source_of(start, kinds.READ | kinds.ENTER)[0]]
 
 
 def _blockers(small: Model, large: Model) -> Iterator[str]:

@@ -47,10 +47,7 @@ def _flags(draft: Draft, call: int) -> dict[int, Array]:
     body, found = draft.body, {}
     loop = draft.model.functions.get(body.callees(call).get("body", ""))
     for position, tensor in enumerate(body.edges.data_inputs(call)[kinds.PASSED_INPUTS[body.ops[call]]]):
-        if loop and loop.source_of(loop.edges.into(loop.results[position])[0], kinds.IDENTITY) != (
-            loop.arguments[position],
-            0,
-        ):
+        if loop and not loop.hands_back(position):
             continue
         if (value := draft.value(tensor)) is not None and not value.ndim and value.dtype.kind in "bf":
             found[position] = value
