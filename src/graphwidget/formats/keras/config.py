@@ -137,14 +137,10 @@ def _call(layer: Layer, node: Any) -> Call:
 
 def _references(value: Any) -> Any:
     """Older files write a tensor as [layer, call, output]."""
-    if isinstance(value, dict):
-        return (
-            {key: _references(each) for key, each in plain(value).items()}
-            if "class_name" not in value
-            else _references(plain(value))
-            if value["class_name"] == "__tuple__"
-            else value
-        )
+    if isinstance(value, dict) and value.get("class_name") == "__tuple__":
+        return _references(plain(value))
+    if isinstance(value, dict) and "class_name" not in value:
+        return {key: _references(each) for key, each in plain(value).items()}
     if not isinstance(value, list | tuple):
         return value
     is_reference = len(value) == 3 and isinstance(value[0], str) and type(value[1]) is type(value[2]) is int

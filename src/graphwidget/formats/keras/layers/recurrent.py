@@ -16,6 +16,7 @@ from graphwidget.formats.keras.use import Unsupported, Use, layer
 @layer("SimpleRNN", "RNN", kind="recurrent")
 def recurrent(use: Use, sequences: Any, initial_state: Any = None, mask: Any = None) -> Any:
     g, (x, *given) = use.g, leaves(sequences)
+    use.require(num_constants=0)
     given = list(leaves(initial_state)) if initial_state is not None else given
     mask, is_time_major = next(leaves(mask), None) or use.mask_of(x), bool(use.get("time_major"))
     x = use.floats(x if x.shape is not None or "Conv" in use.layer.kind else x.shaped([None] * 3))
@@ -37,7 +38,8 @@ def recurrent(use: Use, sequences: Any, initial_state: Any = None, mask: Any = N
         or [_zeros(steps, size) for size in cell.state_sizes]
     )
     y, states = _scan(use, cell, steps, flags, states)
-    inner.check_all_read() if inner is not use else None
+    if inner is not use:
+        inner.check_all_read()
     if use.get("return_sequences"):
         y = y if is_time_major else g.op("Transpose", y, swap)
     if held:
@@ -64,12 +66,8 @@ def _scan(
     use: Use, cell: Cell, steps: Tensor, flags: Tensor | None, states: list[Tensor]
 ) -> tuple[Tensor, list[Tensor]]:
     """Time is the first axis. Gives every output or the last, and the last states."""
-    g, count, keeps_all, zeroes = (
-        use.g,
-        use.g.size(steps, 0),
-        use.get("return_sequences"),
-        use.get("zero_output_for_mask"),
-    )
+    g, count = use.g, use.g.size(steps, 0)
+    keeps_all, zeroes = use.get("return_sequences"), use.get("zero_output_for_mask")
     shape = [*steps.dims[1:-1], cell.output_size]
     for _ in range(steps.rank - 2 if flags else 0):
         flags = g.op("ExpandDims", flags, -1)
@@ -101,6 +99,7 @@ def _scan(
 @layer("Bidirectional", kind="bidirectional")
 def bidirectional(use: Use, sequences: Any, initial_state: Any = None, mask: Any = None) -> Any:
     g, (x, *given), stored = use.g, leaves(sequences), use["layer"]
+    use.require(num_constants=0)
     given = list(leaves(initial_state)) if initial_state is not None else given
     mask = next(leaves(mask), None) or use.mask_of(x)
     mirrored = {**stored, "config": {**stored["config"], "go_backwards": not stored["config"].get("go_backwards")}}
