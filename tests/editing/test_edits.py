@@ -76,11 +76,15 @@ def test_a_fixed_batch_is_freed(batch, wrap, tmp_path):
     def compute(x):
         return tf.reshape(tf.nn.softmax(tf.reshape(x, (batch * 2, 3))), (batch, -1))
 
-    freed = opened(wrap(compute), batch).with_shapes({"x:0": (None, 6)})
+    freed = opened(wrap(compute), batch).with_shapes({"x:0": (None, 6)}, free_batch=True)
     expected = tf.nn.softmax(X.reshape(10, 3)).numpy().reshape(5, 6)
     assert freed.tensor("y").shape == (None, 6)
     assert_close(freed.run("y:0", {"x": X}), expected)
     assert_close(run_file(freed.save(tmp_path / "g.pb"), "y:0", {"x:0": X}), expected)
+
+
+def test_a_batch_stays_fixed_unless_it_is_asked_to_be_freed():
+    assert opened(tf.negative, 2).with_shapes({"x": (None, 6)}).tensor("y").shape == (2, 6)
 
 
 def last_state(x, start):
@@ -99,4 +103,4 @@ def last_state(x, start):
 )
 def test_the_constants_that_hold_the_batch_are_named(compute):
     with pytest.raises(gw.GraphError, match=r'also fixed in .*"held"'):
-        opened(compute, 2).with_shapes({"x": (None, 6)})
+        opened(compute, 2).with_shapes({"x": (None, 6)}, free_batch=True)

@@ -200,14 +200,17 @@ class Graph:
         """Runs a signature by its keys in the graph's default session. See `Session.call`."""
         return self._default_session.call(inputs, signature, batch_size=batch_size)
 
-    def with_shapes(self, shapes: Mapping[Any, Any]) -> "Graph":
-        """A new graph in which those tensors' dimensions are pinned. None in place of a fixed batch size frees it."""
-        from graphwidget.rewrite.batch_size import batches_to_free, free_batch
+    def with_shapes(self, shapes: Mapping[Any, Any], *, free_batch: bool = False) -> "Graph":
+        """A new graph in which those tensors' dimensions are pinned.
+
+        With `free_batch`, None in place of a batch size that the file fixed opens it.
+        """
+        from graphwidget.rewrite.batch_size import batches_to_free, with_free_batch
 
         named = _by_name(shapes, "Shapes", '{"x:0": (1, 784)}')
-        if not (freed := batches_to_free(self._model, named)):
+        if not free_batch or not (freed := batches_to_free(self._model, named)):
             return Graph(pin_shapes(self._model, named))
-        return Graph(pin_shapes(free_batch(self._model, freed), named | dict.fromkeys(freed)))
+        return Graph(pin_shapes(with_free_batch(self._model, freed), named | dict.fromkeys(freed)))
 
     def costs(self) -> Costs:
         """Parameters, bytes and multiply-adds, per node and per scope."""

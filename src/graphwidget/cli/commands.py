@@ -42,7 +42,9 @@ class _Commands(click.Group):
 
 
 def _explain(error: Exception) -> str:
-    return f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error).replace("`overwrite=True`", "--overwrite")
 
 
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -41,7 +41,7 @@ def _shape_in_file(model: Model, node: int) -> Shape:
     return model.body.declared_shape(node) or next(iter(model.body.stored_shapes(node)), None)
 
 
-def free_batch(model: Model, names: Collection[str]) -> Model:
+def with_free_batch(model: Model, names: Collection[str]) -> Model:
     """Reshapes are mended. Anything else that holds the size is refused by name."""
     model.refuse_tflite("edited")
     inputs = [model.body.names[find_node(model, name)[1]] for name in names]
