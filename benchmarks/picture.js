@@ -24,7 +24,7 @@ function findInShadows(root, selector) {
 }
 
 const widget = (selector) => document.querySelector(`.graphwidget[data-state="ready"] ${selector}`);
-const fire = (element, type) => element.dispatchEvent(new MouseEvent(type, { bubbles: true, detail: 1 }));
+const fire = (element, type) => element.dispatchEvent(new MouseEvent(type, { bubbles: true }));
 let scene = null;
 
 window.timing = {

@@ -28,12 +28,17 @@ def fresh_lab(lab):
     lab.run("import numpy as np\nimport graphwidget as gw")
 
 
+def is_still(data):
+    """Each widget has one such output, which is empty until its picture comes."""
+    return data == {"text/plain": ""} or "graphwidget-still" in str(data)
+
+
 @each_lesson
 def test_run_all_draws_every_graph_and_its_run_button_works(fresh_lab, path):
     cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     outputs = fresh_lab.page.evaluate(RUN_ALL, cells)
     assert [output for output in outputs if output["output_type"] == "error" or output.get("name") == "stderr"] == []
-    count = sum("graphwidget-still" in str(output) for output in outputs)
+    count = sum(output["output_type"] == "display_data" and is_still(output["data"]) for output in outputs)
     roots = fresh_lab.page.locator(".graphwidget")
     assert count > 0
     expect(roots).to_have_count(count)

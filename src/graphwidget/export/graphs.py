@@ -8,22 +8,23 @@ from google.protobuf.message import EncodeError, Message
 
 from graphwidget.errors import GraphError, warn
 from graphwidget.formats.atomic import atomic_file
-from graphwidget.model.model import Model
+from graphwidget.model.model import Model, as_stored
 from graphwidget.schema import protos
 
 _MAX_MESSAGE_BYTES = 2**31 - 1  # protobuf's own limit
 
 
 def write_binary(model: Model, path: Path, overwrite: bool) -> None:
-    _write(model, path, overwrite, lambda: serialized(model.graph_def))
+    _write(model, path, overwrite, lambda: serialized(as_stored(model).graph_def))
 
 
 def write_text(model: Model, path: Path, overwrite: bool) -> None:
-    _write(model, path, overwrite, lambda: text_format.MessageToString(model.graph_def, as_utf8=False).encode())
+    graph_def = as_stored(model).graph_def
+    _write(model, path, overwrite, lambda: text_format.MessageToString(graph_def, as_utf8=False).encode())
 
 
 def write_meta_graph(model: Model, path: Path, overwrite: bool) -> None:
-    meta_graph = protos.MetaGraphDef(graph_def=model.graph_def) if model.meta_graph is None else model.meta_graph
+    meta_graph = protos.MetaGraphDef(graph_def=model.graph_def) if model.meta_graph is None else as_stored(model).meta
     _write(model, path, overwrite, lambda: serialized(meta_graph))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from graphwidget.build import NodeBuilder, Output
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import dtype_name
-from graphwidget.model.model import Model
+from graphwidget.model.model import Extension, Model
 from graphwidget.model.object_graph import object_finder
 from graphwidget.model.tensors import decode_shape
 from graphwidget.schema import protos
@@ -40,7 +40,8 @@ def with_saved_functions(model: Model) -> Model:
         return model
     note = f"The file has no signature, so a call of each saved function was added: {', '.join(offered)}."
     origin = replace(model.origin, weights_note=f"{model.origin.weights_note} {note}".strip())
-    return replace(model, graph_def=meta_graph.graph_def, meta_graph=meta_graph, origin=origin)
+    extension = Extension(model.meta, meta_graph)
+    return replace(model, graph_def=meta_graph.graph_def, meta_graph=meta_graph, origin=origin, extension=extension)
 
 
 def _traces(objects: protos.SavedObjectGraph) -> Iterator[tuple[str, str]]:

@@ -45,6 +45,14 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
+class Extension:
+    """A file's MetaGraph, and the same with the calls that loading added."""
+
+    stored: protos.MetaGraphDef
+    extended: protos.MetaGraphDef
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     graph_def: protos.GraphDef
     origin: Origin
@@ -56,9 +64,10 @@ class Model:
     pinned_shapes: Mapping[str, Shape] = field(default_factory=dict)
     """Shapes that the user fixed, by tensor name with its port."""
     declared_layers: Sequence[DeclaredLayer] = ()
+    """In the file's order. If there are none, layers are found by structure."""
     layer_configs: Mapping[str, LayerConfig] = field(default_factory=dict)
     """Of a Keras model's layers, by scope."""
-    """In the file's order. If there are none, layers are found by structure."""
+    extension: Extension | None = None
     tflite: TFLiteFile | None = None
     """Set if the nodes are a TFLite file's, which only LiteRT runs."""
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
@@ -105,6 +114,13 @@ class Model:
             self._derived[compute] = compute(self)
         result: T = self._derived[compute]
         return result
+
+
+def as_stored(model: Model) -> Model:
+    """Without what loading added, unless it has been edited since."""
+    if model.extension is None or model.meta_graph is not model.extension.extended:
+        return model
+    return replace(model, graph_def=model.extension.stored.graph_def, meta_graph=model.extension.stored)
 
 
 def editable_copy(model: Model) -> Model:
