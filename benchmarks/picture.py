@@ -155,9 +155,9 @@ def time_frames(notebook: Notebook, graphs: Path) -> None:
     source = f"gw.GraphWidget({path!r}, expanded=open('scopes.txt').read().split(), roles=['model'], height=800)"
     opening = statistics.median(draw(notebook, source) for _ in range(RUNS))
     page, widget = notebook.page, Widget(notebook.page.locator(".graphwidget")).settled()
+    page.wait_for_timeout(3000)
     count, area = widget.root.locator("[data-node]").count(), widget.root.get_by_role("tree").bounding_box()
     report(f"First picture with {count:,} nodes open", opening, "ms")
-    page.wait_for_timeout(3000)
     page.mouse.move(area["x"] + area["width"] / 2, area["y"] + area["height"] / 2)
     page.evaluate("void timing.startFrames()")
     for zoom in (40, 40, 40, -40, -40, -40):

@@ -206,6 +206,7 @@ def test_a_large_picture_displays_what_is_near_and_exports_all(lab):
     widget = show(lab, layers(300), f"expanded={scopes}, fold=False")
     first, middle, last = (widget.node(f"encoder/layer_{number}/Tanh") for number in (0, 150, 299))
     expect(first).to_be_visible()
+    expect(last).to_be_attached()
     expect(last).to_be_hidden()
     widget.find("layer_299/Tanh").settled()
     assert is_in_sight(widget, last)

@@ -22,7 +22,7 @@ export function Canvas() {
     if (!scene || !stage.svg) return;
     const [culling, { viewport }] = [new Culling(scene, stage.svg), stage];
     return effect(() => culling.follow(viewport.visible, viewport.transform.value.k, stage.selectedKey.value));
-  }, [scene]);
+  }, [scene, stage.backlog.completions.value]);
 
   const attribute = (event: Event, name: string) => (event.target as Element).closest(`[${name}]`)?.getAttribute(name);
   const spotAt = (event: Event) => scene?.atlas.get(attribute(event, "data-key") ?? "");

@@ -14,7 +14,9 @@ export function ScopeView({ placed }: { placed: PlacedScope }) {
   const stage = store.part(Stage);
   const state = useScopeState(placed);
   const { marks, colouring } = state;
+  const waits = useMemo(() => computed(() => stage.backlog.waiting.value.has(placed)), [placed]).value;
   return useMemo(() => {
+    if (waits) return null;
     const [pinned, key] = [store.overlays.pinned.peek(), stage.selectedKey.peek()];
     const location = store.picture.selection.peek();
     const itemMarks = placed.boxes.map((box, i): Mark => ({ ...marks.items?.[i], ...pinned.get(box.key) }));
@@ -37,7 +39,7 @@ export function ScopeView({ placed }: { placed: PlacedScope }) {
         ))}
       </>
     );
-  }, [placed, marks, colouring, state.local]);
+  }, [placed, marks, colouring, state.local, waits]);
 }
 
 /** Each part is computed apart from the component, so a change elsewhere in the picture does not wake it. */

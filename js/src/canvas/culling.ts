@@ -3,7 +3,7 @@ import { overlaps, type Rect } from "../layout/sizes";
 import type { Scene } from "./stage";
 
 /** A picture with no more boxes than this moves smoothly when all of it is displayed. */
-const MOST_BOXES_WHOLE = 800;
+export const MOST_BOXES_WHOLE = 800;
 /** How far past each side of the view boxes are displayed, as a share of the view. */
 const RESERVE = 0.5;
 const LEAST_PIXELS = 3;

@@ -112,6 +112,7 @@ function plainColour(colour: string): string {
 
 /** A `scale` below 1 means that the picture had to shrink. */
 export async function picturePng(store: Store, mostPixels = MOST_PNG_PIXELS): Promise<{ png: Blob; scale: number }> {
+  await store.part(Stage).backlog.done;
   const { svg, width, height } = pictureSvg(store);
   const scale = Math.min(PNG_SCALE, MOST_PNG_SIDE / Math.max(width, height), Math.sqrt(mostPixels / (width * height)));
   const image = new Image();

@@ -7,6 +7,8 @@ import { faceOf, overlaps, type Rect } from "../layout/sizes";
 import type { Item, Scope } from "../protocol";
 import type { Shown } from "../store/picture";
 import type { Store } from "../store/store";
+import { Backlog } from "./backlog";
+import { MOST_BOXES_WHOLE } from "./culling";
 import { textMeasure } from "./measure";
 import { LEAST_WHOLE_ZOOM, LEGIBLE_ZOOM, MARGIN, Viewport } from "./viewport";
 
@@ -28,6 +30,7 @@ export class Stage {
   readonly measure = textMeasure();
   readonly viewport = new Viewport();
   readonly scene = signal<Scene | null>(null);
+  readonly backlog = new Backlog();
   svg: SVGSVGElement | null = null;
   private readonly builder = new SceneBuilder(this.measure);
   private wanted: string | null = null;
@@ -115,6 +118,12 @@ export class Stage {
     } else if (root !== before.root && (!this.viewport.touched || !overlaps(this.bounds, this.viewport.visible))) {
       this.lookAtStart();
     }
+    this.backlog.replace(continues || atlas.size <= MOST_BOXES_WHOLE ? [] : this.scopesOutOfSight(atlas));
+  }
+
+  private scopesOutOfSight(atlas: Atlas): PlacedScope[] {
+    const seen = this.viewport.visible;
+    return [...atlas.values()].flatMap((spot) => (overlaps(this.rectOf(spot), seen) ? [] : (spot.box.inner ?? [])));
   }
 
   /** Keeps the toggled box where it was, or else the first box in sight. */

@@ -2,6 +2,7 @@ import { useComputed } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { COLOURINGS } from "../canvas/colours";
 import { download, picturePng, pictureSvg } from "../canvas/picture-file";
+import { Stage } from "../canvas/stage";
 import type { Traits } from "../protocol";
 import { useStore } from "../store/hooks";
 import { ExportModel } from "./ExportModel";
@@ -139,7 +140,10 @@ function ViewOptions() {
 function Export() {
   const store = useStore();
   const name = store.traits._start.value.label;
-  const saveSvg = () => download(new Blob([pictureSvg(store).svg], { type: "image/svg+xml" }), `${name}.svg`);
+  const saveSvg = async () => {
+    await store.part(Stage).backlog.done;
+    download(new Blob([pictureSvg(store).svg], { type: "image/svg+xml" }), `${name}.svg`);
+  };
   async function savePng() {
     const { png, scale } = await picturePng(store);
     download(png, `${name}.png`);

@@ -193,6 +193,9 @@ export class Picture {
       await Promise.all(inner.filter((child) => open.has(child)).map((child) => descend(child, [...around, child])));
       return scope;
     };
+    // Those that are known to be open are asked for together, which spares a round trip for each level.
+    const known = new Set(expanded.flatMap((path) => this.around.get(path) ?? []));
+    if (!entered) for (const path of known) this.store.ask("scope", { options, path }).catch(() => {});
     const root = await descend(entered, trail);
     if (turn !== this.turn) return;
     if (entered && root.items.length === 0) {
