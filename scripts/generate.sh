@@ -8,5 +8,6 @@ python scripts/export_catalogue.py
 python scripts/export_tflite_schema.py
 python scripts/generate_op_table.py
 python scripts/generate_keras_table.py
+python scripts/generate_onnx_table.py
 python scripts/generate_protocol.py
 (cd js && npm run --silent build)

@@ -156,7 +156,7 @@ def test_a_whole_graph_is_saved_as_it_was(meta, tmp_path, suffix):
 def test_saving_never_overwrites_unless_told_to(meta, tmp_path):
     graph, path = gw.load(meta), tmp_path / "mine.pb"
     path.write_text("mine")
-    for target, words in {path: "overwrite=True", tmp_path / "a.onnx": "End its name", path / "a.pb": "folder"}.items():
+    for target, words in {path: "overwrite=True", tmp_path / "a.bin": "End its name", path / "a.pb": "folder"}.items():
         with pytest.raises(gw.GraphError, match=words):
             graph.save(target)
     assert path.read_text() == "mine"

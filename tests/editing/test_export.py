@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 import tensorflow as tf
 from click.testing import CliRunner
@@ -86,7 +87,9 @@ def test_convert_goes_by_the_ending(name, tmp_path):
     arguments = ["convert", str(MODELS / "regression/model.ckpt.meta"), str(out), "--json"]
     report = json.loads(CliRunner().invoke(main, arguments).stdout)
     assert out.exists()
-    if FORMATS[name].holds_graph:
+    if name == "onnx":
+        assert [each.name for each in onnx.load(out).graph.input] == report["inputs"]
+    elif FORMATS[name].holds_graph:
         assert [each.name for each in gw.load(out).inputs()] == report["inputs"]
     assert "already exists" in CliRunner().invoke(main, arguments).output
     assert CliRunner().invoke(main, [*arguments, "--overwrite"]).exit_code == 0
@@ -104,7 +107,7 @@ def test_the_menu_writes_what_its_python_does(inner, tmp_path, monkeypatch):
     graph = gw.load(SHAPES)
     view, selected = SimpleNamespace(model=model_of(graph)), graph.find(op="Relu")[0].name if inner else None
     choices = outcome_of(view, "export_choices", {"selected": selected})["reply"]["choices"]
-    assert len(choices) == 4
+    assert len(choices) == 5
     for choice in choices:
         order = {"selected": selected, "format": choice["format"], "overwrite": False}
         file = tmp_path / choice["file"] / ("saved_model.pb" if choice["format"] == "saved_model" else "")

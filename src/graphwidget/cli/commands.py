@@ -168,7 +168,7 @@ def convert(
 ) -> None:
     """Write a graph for inference, or the weights.
 
-    OUT ends in .pb, .pbtxt, .meta, .safetensors or .npz. With no ending, it becomes a SavedModel.
+    OUT ends in .pb, .pbtxt, .meta, .onnx, .safetensors or .npz. With no ending, it becomes a SavedModel.
     """
     from graphwidget.cli.converting import convert_command
 

@@ -35,14 +35,18 @@ def convert_command(
     for caution in () if model is source else model.file_warnings:
         warn(caution)
     save_model(model, out, chosen, overwrite=overwrite)
+    compared = chosen.compare(model, out)
+    if compared.warning:
+        warn(compared.warning)
     fed, results = (list(side.values()) for side in signed_tensors(model))
     size, changes = model.body.size, list(model.origin.changes)
     if as_json:
         facts = {"nodes": size, "inputs": fed, "outputs": results, "changes": changes} if chosen.holds_graph else {}
-        say_json({"path": str(out), **facts})
+        tried = {"difference": compared.difference} if compared.summary or compared.warning else {}
+        say_json({"path": str(out), **facts, **tried})
     elif chosen.holds_graph:
         say(f"Wrote {out}: {size:,} nodes, from {', '.join(fed) or 'no inputs'} to {', '.join(results)}.")
-        for change in changes:
+        for change in filter(None, [*changes, compared.summary]):
             say(f"  {change}")
     else:
         say(f"Wrote {out}.")

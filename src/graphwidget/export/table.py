@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphwidget.errors import GraphError, unknown_name
-from graphwidget.export import graphs, saved_model, weights
+from graphwidget.export import graphs, onnx, saved_model, weights
+from graphwidget.export.comparison import Comparison
 from graphwidget.model.model import Model
 from graphwidget.rewrite.pins import declare_pins
 
@@ -21,12 +22,15 @@ class Format:
     """Converting to such a format first makes a graph for inference."""
     menu_title: str = ""
     """The widget offers those that have one."""
+    compare: Callable[[Model, Path], Comparison] = lambda model, path: Comparison()
+    """Runs the written file beside the graph for inference that it was made from."""
 
 
 FORMATS: Mapping[str, Format] = {
     "pb": Format(".pb", "a GraphDef", graphs.write_binary, menu_title="Frozen graph"),
     "pbtxt": Format(".pbtxt", "a GraphDef as text", graphs.write_text),
     "meta": Format(".meta", "a MetaGraph", graphs.write_meta_graph),
+    "onnx": Format(".onnx", "ONNX", onnx.write_onnx, menu_title="ONNX", compare=onnx.compare_onnx),
     "saved_model": Format("", "a SavedModel", saved_model.write_saved_model, menu_title="SavedModel"),
     "safetensors": Format(".safetensors", "weights", weights.write_safetensors, False, "Weights (.safetensors)"),
     "npz": Format(".npz", "weights", weights.write_npz, False, "Weights (.npz)"),

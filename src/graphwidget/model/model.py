@@ -42,6 +42,8 @@ class Origin:
     """Loads another of the choices."""
     changes: Sequence[str] = ()
     """What was done to make it from another model, each as a phrase: "removed 2 dropouts"."""
+    signed_keys: tuple[frozenset[str], frozenset[str]] = (frozenset(), frozenset())
+    """In a graph for inference, the keys of the inputs and of the outputs that were taken from a signature."""
 
 
 @dataclass(frozen=True, eq=False)

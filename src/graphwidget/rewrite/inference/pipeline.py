@@ -64,6 +64,7 @@ def for_inference(
     """`values` gives each variable's value by name, in place of the checkpoint."""
     model.refuse_tflite("converted, and is already made for inference")
     label, (signed_inputs, signed_outputs) = model.origin.label, signed_tensors(model)
+    real_keys = model.origin.signed_keys if is_for_inference(model) else (signed_inputs, signed_outputs)
     if outputs is not None and not outputs:
         raise GraphError("A graph for inference needs at least one output. `graph.outputs()` suggests some.")
     keys = {name: key for key, name in signed_outputs.items()}
@@ -117,7 +118,11 @@ def for_inference(
         draft.model.meta, "serving_default", *(_described(draft, each) for each in (input_names, output_names))
     )
     changes = [*notes, *map(_counted, draft.done.items())]
-    origin = Origin(f"{label} for inference", _KIND, assets=model.origin.assets, changes=changes)
+    unnamed = frozenset(key for tensor, key in signed.items() if tensor not in given and key in real_keys[0])
+    signed_keys = unnamed, frozenset(() if outputs else real_keys[1])
+    origin = Origin(
+        f"{label} for inference", _KIND, assets=model.origin.assets, changes=changes, signed_keys=signed_keys
+    )
     result = Model(draft.model.graph_def, origin, draft.model.meta_graph)
     found = [*cautions(result, lost_state, evaluator), *(() if feeds.may_train else _training_norms(result))]
     return replace(result, file_warnings=found)

@@ -79,6 +79,9 @@ def export_model(view: View, query: ExportOrder) -> Exported:
     part = prepared(model, chosen, _selected_outputs(model, query["selected"]), [], {})
     save_model(part, path, chosen, overwrite=overwrite)
     changes, warnings = (list(each) if part is not model else [] for each in (part.origin.changes, part.file_warnings))
+    compared = chosen.compare(part, path)
+    changes += filter(None, [compared.summary])
+    warnings += filter(None, [compared.warning])
     return {"path": str(path), "exists": False, "changes": changes, "warnings": warnings}
 
 

@@ -1,0 +1,208 @@
+"""Convolution, pooling, normalization and resizing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphwidget.export.onnx.rules.array import channels_back, channels_first
+from graphwidget.export.onnx.rules.registry import RULES, Rule, rule
+from graphwidget.export.onnx.writer import UnwritableError, Value, Writer
+
+
+def _spatial(items: Sequence[int], data_format: str) -> list[int]:
+    return [item for item, letter in zip(items, data_format, strict=True) if letter not in "NC"]
+
+
+def _explicit(paddings: Sequence[int], data_format: str) -> list[int]:
+    return _spatial(paddings[::2], data_format) + _spatial(paddings[1::2], data_format) if paddings else []
+
+
+def _kernel(filters: Value) -> list[int]:
+    if None in filters.dims:
+        raise UnwritableError("with filters of unknown size")
+    return [size or 0 for size in filters.dims[:-2]]
+
+
+def _spans(kernel: Sequence[int], dilations: Sequence[int]) -> list[int]:
+    return [(size - 1) * dilation + 1 for size, dilation in zip(kernel, dilations, strict=True)]
+
+
+def _window(
+    x: Value, kernel: list[int], strides: list[int], dilations: list[int], padding: str, explicit: list[int]
+) -> dict[str, Any]:
+    """ONNX's attrs, for `x` with its channels first."""
+    attrs: dict[str, Any] = {"kernel_shape": kernel, "strides": strides, "dilations": dilations}
+    if padding != "SAME":
+        return attrs | {"pads": explicit or None}
+    spans, totals = _spans(kernel, dilations), []
+    for size, span, stride in zip(x.dims[2:], spans, strides, strict=True):
+        totals.append({max(span - (each % stride or stride), 0) for each in ([size] if size else range(stride))})
+    if all(len(each) == 1 for each in totals):
+        return attrs | {"pads": [min(each) // 2 for each in totals] + [(min(each) + 1) // 2 for each in totals]}
+    if spans != kernel or any(span < stride for span, stride in zip(spans, strides, strict=True)):
+        raise UnwritableError("with SAME padding and gaps between its taps or windows, on an image of open size")
+    return attrs | {"auto_pad": "SAME_UPPER"}
+
+
+def _convolution(is_depthwise: bool) -> Rule:
+    def write(
+        w: Writer,
+        x: Value,
+        filters: Value,
+        *,
+        strides: list[int],
+        padding: str,
+        data_format: str,
+        dilations: list[int],
+        explicit_paddings: Sequence[int] = (),
+    ) -> Value:
+        x, kernel = channels_first(w, x, data_format), _kernel(filters)
+        steps, gaps = _spatial(strides, data_format), _spatial(dilations, data_format)
+        window = _window(x, kernel, steps, gaps, padding, _explicit(explicit_paddings, data_format))
+        depth = filters.dims[-2] or 1
+        groups = depth if is_depthwise else (x.dims[1] or depth) // depth
+        if is_depthwise:
+            flat, given = [*kernel, 1, -1], filters.constant
+            filters = w.Reshape(filters, flat) if given is None else w.constant(given.reshape(flat))
+        return channels_back(w, w.Conv(x, _outputs_first(w, filters, kernel), group=groups, **window), data_format)
+
+    return write
+
+
+RULES.update(Conv2D=_convolution(False), Conv3D=_convolution(False), DepthwiseConv2dNative=_convolution(True))
+
+
+def _outputs_first(w: Writer, filters: Value, kernel: list[int]) -> Value:
+    return w.transpose(filters, [len(kernel) + 1, len(kernel), *range(len(kernel))])
+
+
+@rule("Conv2DBackpropInput Conv3DBackpropInputV2")
+def conv_transpose(
+    w: Writer,
+    sizes: Value,
+    filters: Value,
+    x: Value,
+    *,
+    strides: list[int],
+    padding: str,
+    data_format: str,
+    dilations: list[int],
+    explicit_paddings: Sequence[int] = (),
+) -> Value:
+    """Computes all that the windows reach, and cuts out the wanted size, which may be known only during the run."""
+    x, kernel = channels_first(w, x, data_format), _kernel(filters)
+    steps, gaps, count = _spatial(strides, data_format), _spatial(dilations, data_format), len(kernel)
+    depth = w.shapes[0] and w.shapes[0][data_format.index("C")]
+    groups = (depth or 0) // (filters.dims[-2] or 1) or 1
+    spare = [step - 1 for step in steps]
+    filters = _outputs_first(w, filters, kernel)
+    whole = w.ConvTranspose(x, filters, strides=steps, dilations=gaps, output_padding=spare, group=groups)
+    wanted = w.vector(sizes)
+    if sizes.shape != (count,):
+        wanted = w.Gather(wanted, _spatial(range(count + 2), data_format))
+    start: Any = _explicit(explicit_paddings, data_format)[:count] or [0] * count
+    if padding == "SAME":
+        start = w.Div(w.Max(w.Sub(w.Sub(w.Shape(whole, start=2), spare), wanted), 0), 2)
+    return channels_back(w, w.Slice(whole, start, w.Add(start, wanted), list(range(2, count + 2))), data_format)
+
+
+def _pool(op: str) -> Rule:
+    def write(
+        w: Writer,
+        x: Value,
+        *,
+        ksize: list[int],
+        strides: list[int],
+        padding: str,
+        data_format: str,
+        explicit_paddings: Sequence[int] = (),
+    ) -> Value:
+        x, kernel, steps = (
+            channels_first(w, x, data_format),
+            *(_spatial(each, data_format) for each in (ksize, strides)),
+        )
+        if np.prod(kernel + steps) != np.prod(ksize + strides):
+            raise UnwritableError("across channels or the batch")
+        window = _window(x, kernel, steps, [1] * len(kernel), padding, _explicit(explicit_paddings, data_format))
+        return channels_back(w, w.several(op, 1, x, **window)[0], data_format)
+
+    return write
+
+
+RULES.update(dict.fromkeys(["MaxPool", "MaxPool3D"], _pool("MaxPool")))
+RULES.update(dict.fromkeys(["AvgPool", "AvgPool3D"], _pool("AveragePool")))
+
+
+@rule("MaxPoolV2")
+def max_pool_v2(w: Writer, x: Value, ksize: Value, strides: Value, *, padding: str, data_format: str) -> Any:
+    sizes, steps = ksize.fixed("a window"), strides.fixed("strides")
+    return RULES["MaxPool"](w, x, ksize=sizes, strides=steps, padding=padding, data_format=data_format)
+
+
+@rule("BiasAdd")
+def bias_add(w: Writer, x: Value, bias: Value, *, data_format: str) -> Value:
+    return w.Add(x, w.Reshape(bias, [-1] + [1] * (x.rank - 2)) if data_format == "NCHW" else bias)
+
+
+@rule("Softmax")
+def softmax(w: Writer, x: Value) -> Value:
+    return w.Softmax(x)
+
+
+@rule("LogSoftmax")
+def log_softmax(w: Writer, x: Value) -> Value:
+    return w.LogSoftmax(x)
+
+
+@rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+def batch_norm(
+    w: Writer,
+    x: Value,
+    scale: Value,
+    offset: Value,
+    mean: Value,
+    variance: Value,
+    *,
+    epsilon: float,
+    data_format: str,
+    is_training: bool,
+) -> Value:
+    axes = [axis for axis, letter in enumerate(data_format) if letter != "C"]
+    wide = w.cast(x, scale.dtype)
+    mean = w.ReduceMean(wide, axes) if is_training else w.Unsqueeze(mean, axes)
+    centred = w.Sub(wide, mean)
+    variance = w.ReduceMean(w.Mul(centred, centred), axes) if is_training else w.Unsqueeze(variance, axes)
+    factor = w.Div(w.Unsqueeze(scale, axes), w.Sqrt(w.Add(variance, epsilon)))
+    return w.cast(w.Add(w.Mul(centred, factor), w.Unsqueeze(offset, axes)), x.dtype)
+
+
+@rule("LRN")
+def local_response_norm(w: Writer, x: Value, *, depth_radius: int, bias: float, alpha: float, beta: float) -> Value:
+    size = 2 * depth_radius + 1
+    normalized = w.LRN(channels_first(w, x, "NHWC"), size=size, alpha=alpha * size, beta=beta, bias=bias)
+    return channels_back(w, normalized, "NHWC")
+
+
+def _resize(w: Writer, x: Value, size: Value, align_corners: bool, centred: str, **attrs: Any) -> Value:
+    x = channels_first(w, x, "NHWC")
+    sizes = w.Concat(w.Shape(x, end=2), w.vector(size), axis=0)
+    mode = "align_corners" if align_corners else centred or "asymmetric"
+    return channels_back(w, w.Resize(x, None, None, sizes, coordinate_transformation_mode=mode, **attrs), "NHWC")
+
+
+@rule("ResizeBilinear")
+def resize_bilinear(w: Writer, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
+    return _resize(w, w.cast(x, "float32"), size, align_corners, "half_pixel" * half_pixel_centers, mode="linear")
+
+
+@rule("ResizeNearestNeighbor")
+def resize_nearest(w: Writer, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
+    """Picks rows and columns by TensorFlow's own float32 arithmetic, since Resize rounds some ties the other way."""
+    for axis in (1, 2):
+        old, new = w.Gather(w.Shape(x), axis), w.Gather(w.vector(size), axis - 1)
+        ends = (w.cast(w.Max(w.Sub(each, 1), 1) if align_corners else each, "float32") for each in (old, new))
+        places = w.Mul(w.Add(w.cast(w.Range(0, new, 1), "float32"), half_pixel_centers / 2), w.Div(*ends))
+        picked = w.int64(w.Floor(w.Add(places, align_corners / 2)))
+        x = w.Gather(x, w.Min(picked, w.Sub(old, 1)), axis=axis)
+    return x

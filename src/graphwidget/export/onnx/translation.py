@@ -1,0 +1,224 @@
+"""Walks a graph for inference, and writes each node that the outputs need by its rule."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from graphwidget.analysis.shapes import dtype_of
+from graphwidget.analysis.shapes.inference import Inference
+from graphwidget.export.onnx.dataflow import Dataflow
+from graphwidget.export.onnx.rules import RULES
+from graphwidget.export.onnx.writer import DTYPES, UnwritableError, Value, Writer
+from graphwidget.model import kinds
+from graphwidget.model.edges import Endpoint
+from graphwidget.model.model import Model
+from graphwidget.model.paths import BodyInstance
+from graphwidget.ops.binding import bind, kernel_keywords
+from graphwidget.ops.registry import all_ops
+from graphwidget.scheduler import checkpoint
+
+_FORWARDING = kinds.SWITCH | kinds.ENTER | kinds.NEXT_ITERATION | kinds.RESULT | {"LoopCond"}
+_UNPACKING = frozenset({"Dequantize"})
+"""Written as their result, which needs constant inputs."""
+STRUCTURAL_OPS = _FORWARDING | _UNPACKING | kinds.MERGE | kinds.EXIT | kinds.BRANCH | kinds.WHILE | kinds.TABLE
+"""The ops that need no rule."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    instance: BodyInstance
+    node: int
+    reason: str
+    """Empty if the op has no rule."""
+
+
+class Translation:
+    """Of one body into one ONNX graph. It goes on past a node that cannot be written, to find them all."""
+
+    def __init__(
+        self,
+        model: Model,
+        writer: Writer,
+        instance: BodyInstance,
+        values: ChainMap[Endpoint, Value],
+        refusals: list[Refusal],
+        dataflow: Dataflow | None = None,
+    ) -> None:
+        self._model, self._writer, self._instance, self._body = model, writer, instance, instance.body
+        self._values, self._refusals = values, refusals
+        self._dataflow = dataflow or Dataflow(instance.body)
+
+    def values(self, tensors: Sequence[Endpoint]) -> list[Value]:
+        stack, entered = list(reversed(tensors)), set()
+        while stack:
+            node = stack[-1][0]
+            if stack[-1] in self._values:
+                stack.pop()
+            elif node not in entered:
+                entered.add(node)
+                stack += reversed(self._dataflow.needs(node))
+            else:
+                self._write(*stack.pop())
+        return [self._values[tensor] for tensor in tensors]
+
+    def _write(self, node: int, wanted: int) -> None:
+        checkpoint()
+        model, writer, instance = self._model, self._writer, self._instance
+        frame = model.derive(Inference).frame(instance, [node])
+        count = max(len(self._body.output_dtypes(node)), wanted + 1)
+        known = [frame.known((node, port)) for port in range(count)]
+        writer.source, writer.shapes = instance.path(node), [each.shape for each in known]
+        try:
+            if (node, 0) in self._values:
+                raise UnwritableError(f"with its output {wanted} in use")
+            results = self._results(node)
+            if wanted >= len(results):
+                raise UnwritableError(f"with its output {wanted} in use")
+        except UnwritableError as error:
+            if not any(self._values[each].name == "" for each in self._opaque_inputs(node)):
+                self._refusals.append(Refusal(instance, node, str(error)))
+            dtypes = (dtype_of(model, instance, node, port) or "float32" for port in range(count))
+            results = [Value("", dtype) for dtype in dtypes]
+        for port, (value, facts) in enumerate(zip(results, known, strict=False)):
+            if not value.is_list and value.constant is None:
+                is_settled = facts.value is not None and value.name and value.dtype in DTYPES
+                value = writer.constant(facts.value, value.dtype) if is_settled else replace(value, shape=facts.shape)
+            self._values.setdefault((node, port), value)
+
+    def _opaque_inputs(self, node: int) -> list[Endpoint]:
+        """Handles and the like. If their maker was refused, an op that has a rule is not to blame for failing."""
+        inputs = self._body.edges.data_inputs(node) if self._body.ops[node] in RULES else []
+        return [each for each in inputs if each in self._values and self._values[each].dtype in ("resource", "variant")]
+
+    def _results(self, node: int) -> Sequence[Value]:
+        body, op = self._body, self._body.ops[node]
+        if op in kinds.EXIT:
+            return self._dataflow_loop(node)
+        if op in kinds.MERGE:
+            return self._dataflow_condition(node)
+        if not all(each in self._values for each in self._dataflow.needs(node)):
+            raise UnwritableError("on a cycle")
+        inputs = [self._values[each] for each in self._dataflow.needs(node)]
+        if op in _FORWARDING:
+            return inputs[:1] * 2
+        if op in kinds.WHILE:
+            return self._while(node, inputs)
+        if op in kinds.BRANCH:
+            return self._branch(node, inputs)
+        if op in kinds.TABLE:
+            return [self._table(node)]
+        if op in _UNPACKING:
+            if any(each.constant is None for each in inputs):
+                raise UnwritableError("of values that are not constant")
+            kernel = all_ops()[op].kernel
+            assert kernel is not None
+            unpack = bind(kernel, body, node, None)
+            return [self._writer.constant(each) for each in unpack([each.constant for each in inputs])]
+        if op not in RULES:
+            raise UnwritableError
+        attrs = body.current_attrs(node)
+        settings = {name: attrs[name] for name in kernel_keywords(RULES[op]).named if name in attrs}
+        results = RULES[op](self._writer, *inputs, **settings)
+        return [results] if isinstance(results, Value) else results
+
+    def _table(self, node: int) -> Value:
+        body = self._body
+        writes = [user for user in set(body.edges.consumers[node]) if body.ops[user] in kinds.TABLE_WRITE]
+        contents = self.values(body.edges.data_inputs(writes[0])[1:]) if len(writes) == 1 else []
+        arrays = [each.constant for each in contents if each.constant is not None]
+        if len(arrays) != 2:
+            raise UnwritableError("whose contents are not fixed")
+        return Value(body.names[node], "resource", table=(arrays[0], arrays[1]))
+
+    def _call(self, node: int, attr: str, arguments: Sequence[Value]) -> list[Value]:
+        model, callee = self._model, self._instance.enter(self._model, node, attr)
+        if callee is None or any(each.body is callee.body for each in self._instance.with_callers()):
+            raise UnwritableError("whose function is missing or calls itself")
+        frame = model.derive(Inference).frame(callee, callee.body.arguments)
+        given = {
+            (argument, 0): value if value.shape is not None else replace(value, shape=frame.known((argument, 0)).shape)
+            for argument, value in zip(callee.body.arguments, arguments, strict=True)
+        }
+        inner, source = Translation(model, self._writer, callee, ChainMap(given), self._refusals), self._writer.source
+        results = inner.values([(result, 0) for result in callee.body.results])
+        self._writer.source = source
+        return results
+
+    def _branch(self, node: int, inputs: list[Value]) -> list[Value]:
+        w, (chooser, *arguments) = self._writer, inputs
+        calls = {attr: partial(self._call, node, attr, arguments) for attr in self._body.callees(node)}
+        if self._body.ops[node] in kinds.IF:
+            return w.branch(self._truth(chooser), calls["then_branch"], calls["else_branch"])
+        cases = list(calls.values())
+
+        def choose(at: int) -> list[Value]:
+            if at == len(cases) - 1:
+                return cases[at]()
+            return w.branch(w.Equal(chooser, at), cases[at], partial(choose, at + 1))
+
+        return choose(0)
+
+    def _truth(self, value: Value) -> Value:
+        if value.dtype == "string" or value.shape:
+            raise UnwritableError("with a condition that is not a single number or bool")
+        return self._writer.cast(value, "bool")
+
+    def _while(self, node: int, inputs: list[Value]) -> list[Value]:
+        """What the body hands back unchanged is read from outside the loop, so weights stay constants."""
+        function = self._model.functions.get(self._body.callees(node)["body"])
+        changing = [at for at in range(len(inputs)) if not (function and function.hands_back(at))]
+
+        def whole(state: Sequence[Value]) -> list[Value]:
+            changed = dict(zip(changing, state, strict=True))
+            return [changed.get(at, each) for at, each in enumerate(inputs)]
+
+        def step(state: Sequence[Value]) -> list[Value]:
+            results = self._call(node, "body", whole(state))
+            return [results[at] for at in changing]
+
+        first = [inputs[at] for at in changing]
+        return whole(self._repeat(first, lambda state: self._call(node, "cond", whole(state))[0], step))
+
+    def _repeat(
+        self,
+        first: Sequence[Value],
+        test: Callable[[Sequence[Value]], Value],
+        step: Callable[[Sequence[Value]], Sequence[Value]],
+    ) -> list[Value]:
+        def iteration(_: Value, state: list[Value]) -> list[Value]:
+            following = step(state)
+            return [self._truth(test(following)), *following]
+
+        return self._writer.loop(None, self._truth(test(first)), first, iteration)
+
+    def _inside(self, given: Mapping[Endpoint, Value], tensors: Sequence[Endpoint]) -> list[Value]:
+        """Writes part of the same body, and forgets its values, which are not visible outside an inner graph."""
+        values, source = self._values.new_child(dict(given)), self._writer.source
+        inner = Translation(self._model, self._writer, self._instance, values, self._refusals, self._dataflow)
+        results = inner.values(tensors)
+        self._writer.source = source
+        return results
+
+    def _dataflow_condition(self, merge: int) -> list[Value]:
+        found = self._dataflow.condition(merge)
+        sides = (partial(self._inside, {}, [side]) for side in (found.if_true, found.if_false))
+        return self._writer.branch(self._values[found.predicate], *sides)
+
+    def _dataflow_loop(self, exit_node: int) -> list[Value]:
+        loop = self._dataflow.loop(exit_node)
+        frame = self._model.derive(Inference).frame(self._instance, [*loop.merges, *loop.exits])
+
+        def shaped(value: Value, node: int) -> Value:
+            return replace(value, shape=frame.known((node, 0)).shape)
+
+        def given(state: Sequence[Value]) -> dict[Endpoint, Value]:
+            return {(merge, 0): shaped(value, merge) for merge, value in zip(loop.merges, state, strict=True)}
+
+        last = self._repeat(
+            self.values(loop.first),
+            lambda state: self._inside(given(state), [loop.condition])[0],
+            lambda state: self._inside(given(state), loop.following),
+        )
+        self._values.update({(node, 0): shaped(last[at], node) for node, at in loop.exits.items()})
+        return [last[loop.exits[exit_node]]]

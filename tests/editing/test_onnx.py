@@ -1,0 +1,152 @@
+"""Whole models as ONNX: names, control flow, tables, refusals, large files, and the comparison."""
+
+import json
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import tensorflow as tf
+from click.testing import CliRunner
+
+import graphwidget as gw
+from graphwidget.api.internals import model_of
+from graphwidget.cli.commands import main
+from graphwidget.export.onnx import compare_onnx, saving
+from graphwidget.export.onnx.comparing import run_file
+from tests.data import ROOT
+from tests.editing.oracle import assert_close
+
+v1 = tf.compat.v1
+SHAPES = ROOT / "examples/models/shapes/model.ckpt.meta"
+
+
+def built(make, dtype=tf.float32, shape=(None, 3)):
+    with tf.Graph().as_default() as graph:
+        tf.identity(make(v1.placeholder(dtype, shape, name="x")), name="y")
+    return gw.load(graph.as_graph_def())
+
+
+def assert_matches(graph, path, *values):
+    graph.for_inference("y").save(path)
+    onnx.checker.check_model(path, full_check=True)
+    for value in values:
+        assert_close(*run_file(path, {"x:0": value}), graph.run("y:0", {"x": value}))
+
+
+@pytest.fixture(params=[1, 2], ids=["TF1", "TF2"])
+def control_flow(request):
+    was_enabled = v1.control_flow_v2_enabled()
+    (v1.enable_control_flow_v2 if request.param == 2 else v1.disable_control_flow_v2)()
+    yield
+    (v1.enable_control_flow_v2 if was_enabled else v1.disable_control_flow_v2)()
+
+
+def recurrence(x):
+    steps = tf.shape(x)[0]
+    rows = tf.TensorArray(tf.float32, steps, clear_after_read=False).unstack(x)
+
+    def step(at, state, written):
+        state = tf.cond(rows.read(at)[0] > 0, lambda: tf.tanh(state + rows.read(at)), lambda: state * 0.5)
+        return at + 1, state, written.write(at, state)
+
+    first = (0, tf.ones(3), tf.TensorArray(tf.float32, steps, element_shape=[3]))
+    return tf.while_loop(lambda at, *_: at < tf.minimum(steps, 4), step, first)[2].stack()
+
+
+def nested_loops(x):
+    def step(at, total, written):
+        total = tf.while_loop(lambda inner, _: inner < at, lambda inner, y: (inner + 1, y + x), (0, total))[1]
+        return at + 1, total, written.write(at, total)
+
+    first = (0, x, tf.TensorArray(tf.float32, 0, dynamic_size=True))
+    return tf.while_loop(lambda at, *_: at < 3, step, first)[2].stack()
+
+
+def loop_in_a_branch(x):
+    def doubled():
+        return tf.while_loop(lambda y: tf.reduce_max(y) < 9, lambda y: [y * 2], [x])[0]
+
+    return tf.cond(x[0, 0] > 0, doubled, lambda: tf.switch_case(tf.shape(x)[0], [lambda: x, lambda: -x, lambda: x * 3]))
+
+
+@pytest.mark.parametrize("make", [recurrence, nested_loops, loop_in_a_branch])
+def test_loops_and_conditions_keep_their_values(make, control_flow, tmp_path):
+    values = np.random.default_rng(0).normal(size=(6, 3)).astype("float32")
+    assert_matches(built(make), tmp_path / "m.onnx", values, -values, values[:1], -values[:1])
+
+
+def test_a_table_keeps_its_contents_and_default(tmp_path):
+    def look_up(x):
+        return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a", "é"], [1.5, 2.5]), -1).lookup(x)
+
+    path = built(look_up, tf.string, [None]).for_inference("y").save(tmp_path / "m.onnx")
+    assert_close(*run_file(path, {"x:0": np.array(["é".encode(), b"b", b"a"], object)}), [2.5, -1, 1.5])
+
+
+def test_names_are_the_signatures_or_else_the_tensors(tmp_path):
+    module = tf.Module()
+    module.f = tf.function(
+        lambda image: {"score": tf.tanh(image, "squash")}, [tf.TensorSpec([None, 2])], autograph=False
+    )
+    tf.saved_model.save(module, tmp_path / "saved", module.f)
+    signed = onnx.load(gw.load(tmp_path / "saved").save(tmp_path / "signed.onnx")).graph
+    assert [each.name for each in (*signed.input, *signed.output)] == ["image", "score"]
+    assert [each.dim_value or None for each in signed.input[0].type.tensor_type.shape.dim] == [None, 2]
+    assert signed.node[0].name.endswith("squash/Tanh")
+    plain = onnx.load(built(tf.tanh).for_inference(["y", "Tanh"]).save(tmp_path / "plain.onnx")).graph
+    assert [each.name for each in (*plain.input, *plain.output)] == ["x:0", "y:0", "Tanh:0"]
+
+
+@pytest.mark.parametrize(
+    ("make", "cut"),
+    [
+        (lambda x: tf.math.digamma(tf.math.lgamma(tf.tanh(x * 2))), "['Tanh:0']"),
+        (lambda x: tf.tanh(tf.math.digamma(tf.math.lgamma(x)) * 2), "['y:0'], ['Digamma:0']"),
+    ],
+)
+def test_all_that_onnx_lacks_is_named_with_a_cut_that_converts(make, cut, tmp_path):
+    graph = built(make)
+    with pytest.raises(gw.GraphError, match=r'Digamma \(at "Digamma"\); Lgamma \(at "Lgamma"\)') as refusal:
+        graph.for_inference("y").save(tmp_path / "m.onnx")
+    assert not list(tmp_path.iterdir())
+    assert f"`graph.for_inference({cut})`" in str(refusal.value)
+    assert eval(f"graph.for_inference({cut})").save(tmp_path / "m.onnx").exists()
+
+
+def test_an_unknown_rank_is_guessed_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match='rank of "x:0", which is taken to be 4'):
+        graph = built(lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME"), shape=None)
+        assert_matches(graph, tmp_path / "m.onnx", np.arange(30, dtype="f").reshape(1, 3, 5, 2))
+
+
+def test_large_weights_go_beside_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "MOST_INLINE_BYTES", 2000)
+    weights = np.random.default_rng(0).random((3, 300), "float32")
+    graph = built(lambda x: tf.tanh(x @ weights) @ weights.T)
+    assert_matches(graph, tmp_path / "m.onnx", np.eye(3, dtype="f"))
+    assert (tmp_path / "m.onnx").stat().st_size < weights.nbytes < (tmp_path / "m.onnx.data").stat().st_size
+    (tmp_path / "m.onnx").unlink()
+    with pytest.raises(gw.GraphError, match=r"m\.onnx\.data already exists"):
+        graph.for_inference("y").save(tmp_path / "m.onnx")
+
+
+def test_the_command_reports_the_largest_difference(tmp_path):
+    result = CliRunner().invoke(main, ["convert", str(SHAPES), str(tmp_path / "m.onnx"), "--json"])
+    assert json.loads(result.stdout)["difference"] < 1e-4
+    again = CliRunner().invoke(main, ["convert", str(SHAPES), str(tmp_path / "m.onnx")])
+    assert "already exists" in again.output
+
+
+def test_a_file_that_gives_other_values_is_noticed(tmp_path):
+    path = built(lambda x: x + 1).for_inference("y").save(tmp_path / "m.onnx")
+    compared = compare_onnx(model_of(built(lambda x: x + 3).for_inference("y")), path)
+    assert compared.difference == pytest.approx(2)
+    assert 'disagree on "y:0"' in compared.warning
+
+
+def test_without_the_extra_the_error_gives_the_install_line(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, saving.__name__)
+    with pytest.raises(gw.GraphError, match=r'pip install "graphwidget\[onnx\]"'):
+        built(tf.tanh).save(tmp_path / "m.onnx")
