@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { atlasOf, follow, type Spot } from "../src/layout/atlas";
+import { atlasOf, follow, type LocatedBox } from "../src/layout/atlas";
 import { at, BORDER } from "../src/layout/cells";
 import { type Course, samplesOf } from "../src/layout/ink";
 import { type PlacedScope, SceneBuilder } from "../src/layout/scene";
@@ -83,8 +83,8 @@ describe("an open scope", () => {
     const [innerX = 0, innerY = 0] = ends(at((box.inner as PlacedScope).edges, 0));
     expect(x).toBeCloseTo(box.x + innerX, 0);
     expect(y).toBeCloseTo(box.y + innerY, 0);
-    expect(follow(atlas, atlas.get("x") as Spot, "out").ends.map((spot) => spot.box.key)).toEqual(["s/b"]);
-    expect(follow(atlas, atlas.get("s/b") as Spot, "in").ends.map((spot) => spot.box.key)).toEqual(["s/a", "x"]);
+    expect(follow(atlas, atlas.get("x") as LocatedBox, "out").ends.map((spot) => spot.box.key)).toEqual(["s/b"]);
+    expect(follow(atlas, atlas.get("s/b") as LocatedBox, "in").ends.map((spot) => spot.box.key)).toEqual(["s/a", "x"]);
   });
 
   test("is laid out once", () => {

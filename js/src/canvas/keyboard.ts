@@ -1,4 +1,4 @@
-import { follow, type Spot } from "../layout/atlas";
+import { follow, type LocatedBox } from "../layout/atlas";
 import type { Point } from "../layout/layered";
 import type { Store } from "../store/store";
 import { Stage } from "./stage";
@@ -14,7 +14,7 @@ const ARROWS: Record<string, Point> = {
 /** A busy kernel must not hold the keys up for long. */
 const MOST_WAIT_MS = 1000;
 
-type Action = (current: Spot | undefined) => void;
+type Action = (current: LocatedBox | undefined) => void;
 
 /** Arrows along the flow follow edges; those across it visit neighbours. */
 export class Keyboard {
@@ -56,16 +56,16 @@ export class Keyboard {
     this.stage.viewport.panBy(-x * PAN_STEP, -y * PAN_STEP);
   }
 
-  private neighbour(current: Spot | undefined, arrow: Point): Spot | undefined {
+  private neighbour(current: LocatedBox | undefined, arrow: Point): LocatedBox | undefined {
     const atlas = this.stage.scene.peek()?.atlas;
     if (!atlas || !current) return atlas?.values().next().value;
     const down = this.store.traits.direction.peek() === "down";
     const [across, along] = down ? arrow : [arrow[1], arrow[0]];
     const inside = along > 0 && current.box.inner?.boxes[0];
     if (inside) return atlas.get(inside.key);
-    const middle = (spot: Spot) => (down ? spot.x + spot.width / 2 : spot.y + spot.height / 2);
-    const offset = (spot: Spot) => middle(spot) - middle(current);
-    const inRow = (spot: Spot) => spot.within === current.within && spot.box.row === current.box.row;
+    const middle = (spot: LocatedBox) => (down ? spot.x + spot.width / 2 : spot.y + spot.height / 2);
+    const offset = (spot: LocatedBox) => middle(spot) - middle(current);
+    const inRow = (spot: LocatedBox) => spot.within === current.within && spot.box.row === current.box.row;
     const choices = along
       ? follow(atlas, current, along > 0 ? "out" : "in").ends
       : [...atlas.values()].filter((spot) => inRow(spot) && offset(spot) * across > 0);
@@ -73,7 +73,7 @@ export class Keyboard {
   }
 }
 
-function moveTo(spot: Spot | undefined, stage: Stage): void {
+function moveTo(spot: LocatedBox | undefined, stage: Stage): void {
   if (spot) {
     stage.choose(spot);
     stage.viewport.touched = true;

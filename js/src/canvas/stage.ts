@@ -1,5 +1,5 @@
 import { computed, effect, signal, untracked } from "@preact/signals";
-import { type Atlas, atlasOf, follow, type Spot } from "../layout/atlas";
+import { type Atlas, atlasOf, follow, type LocatedBox } from "../layout/atlas";
 import { scopeKey } from "../layout/keys";
 import type { Point } from "../layout/layered";
 import { type PlacedEdge, type PlacedScope, SceneBuilder } from "../layout/scene";
@@ -67,7 +67,7 @@ export class Stage {
     return { x: origin[0] ?? 0, y: origin[1] ?? 0, width: root.width, height: root.height };
   }
 
-  rectOf({ x, y, width, height }: Spot): Rect {
+  rectOf({ x, y, width, height }: LocatedBox): Rect {
     return { x: x + this.bounds.x, y: y + this.bounds.y, width, height };
   }
 
@@ -81,7 +81,7 @@ export class Stage {
     this.builder.build(scope, new Map(), this.store.traits.direction.peek() === "down", faceOf(item, this.measure));
   }
 
-  choose({ box: { item, key }, parent }: Spot): void {
+  choose({ box: { item, key }, parent }: LocatedBox): void {
     const scopes = [];
     for (let outer = parent; outer; outer = outer.parent) scopes.unshift(outer.box.item.scope ?? "");
     if (item.node !== null) this.store.picture.expectSelection({ node: item.node, box: key, scopes });
@@ -129,7 +129,8 @@ export class Stage {
   /** Keeps the toggled box where it was, or else the first box in sight. */
   private originKeeping(key: string | null, before: Scene, atlas: Atlas): Point {
     const seen = this.viewport.visible;
-    const inSight = (spot: Spot) => !spot.box.inner && atlas.has(spot.box.key) && overlaps(this.rectOf(spot), seen);
+    const inSight = (spot: LocatedBox) =>
+      !spot.box.inner && atlas.has(spot.box.key) && overlaps(this.rectOf(spot), seen);
     const old = before.atlas.get(key ?? "") ?? [...before.atlas.values()].find(inSight);
     const now = old && atlas.get(old.box.key);
     if (!old || !now) return before.origin;
@@ -163,7 +164,7 @@ export class Stage {
   }
 }
 
-function firstInput(atlas: Atlas): Spot | undefined {
+function firstInput(atlas: Atlas): LocatedBox | undefined {
   const closed = [...atlas.values()].filter((spot) => !spot.box.inner);
   const inputs = closed.filter(({ box }) => box.item.detail === "Placeholder" || box.item.detail === "argument");
   const [first] = closed.toSorted((a, b) => a.y - b.y);

@@ -15,7 +15,7 @@ _OPS = schema.BuiltinOperator
 _WRITERS = (_OPS.ASSIGN_VARIABLE, _OPS.HASHTABLE_IMPORT)
 _ALIGNMENT = 64
 
-Place = tuple[int, ...]
+TensorAddress = tuple[int, ...]
 
 
 def _listed(vector: Any) -> list[Any]:
@@ -95,7 +95,7 @@ class Cut:
     """
 
     def __init__(
-        self, original: Original, number: int, feeds: Sequence[Place], fetches: list[int], targets: list[int]
+        self, original: Original, number: int, feeds: Sequence[TensorAddress], fetches: list[int], targets: list[int]
     ) -> None:
         self._original = original
         self._codes: dict[tuple[int, bytes | None, int], int] = {}

@@ -14,7 +14,7 @@ from graphwidget.formats.keras.config import Layer, Reference, leaves, mapped, r
 from graphwidget.formats.keras.inputs import first_input, implied_rank, policy_of
 from graphwidget.formats.keras.layers import find_entry
 from graphwidget.formats.keras.opaque import add_opaque
-from graphwidget.formats.keras.use import Place, Unsupported, Use
+from graphwidget.formats.keras.use import LayerAddress, Unsupported, Use
 from graphwidget.formats.keras.wiring import Wiring
 from graphwidget.ops.shapes import Known
 from graphwidget.schema import protos
@@ -32,7 +32,7 @@ class Weight:
     role: str
     shape: tuple[int | None, ...]
     dtype: str
-    place: Place
+    place: LayerAddress
     position: int
     """Among its layer's own."""
     trainable: bool
@@ -43,7 +43,7 @@ class Weight:
 @dataclass(frozen=True)
 class Opaque:
     node_def: protos.NodeDef
-    place: Place
+    place: LayerAddress
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Lowering:
     def lower(self, model: Layer) -> dict[str, Tensor]:
         """Returns the outputs by name."""
         try:
-            result = self._model(model, Place(), None)
+            result = self._model(model, LayerAddress(), None)
         except _TooLarge:
             raise ValueError(f"it calls layers more than {MAX_CALLS:,} times") from None
         tensors = list(leaves(result))
@@ -105,7 +105,7 @@ class Lowering:
         keys = [f"{name}_{names[:at].count(name)}" if name in names[:at] else name for at, name in enumerate(names)]
         return dict(zip(keys, tensors, strict=True))
 
-    def _model(self, model: Layer, place: Place, given: Any, mask: Any = None) -> Any:
+    def _model(self, model: Layer, place: LayerAddress, given: Any, mask: Any = None) -> Any:
         """With nothing given, it is the outermost, and gets placeholders."""
         layers, places = model.layers or [], self._places(model, place)
         for tensor, own in zip(leaves(given), leaves(mask), strict=False):
@@ -121,12 +121,12 @@ class Lowering:
                 value = self._call(layer, places[layer.name], [value], {}, {})
         return value
 
-    def _places(self, model: Layer, outer: Place) -> dict[str, Place]:
-        seen, places = Counter[str](), dict[str, Place]()
+    def _places(self, model: Layer, outer: LayerAddress) -> dict[str, LayerAddress]:
+        seen, places = Counter[str](), dict[str, LayerAddress]()
         for position, layer in enumerate(model.layers or ()):
             key = "" if layer.is_operation else layer.kind
             if layer.name not in places:
-                places[layer.name] = Place(
+                places[layer.name] = LayerAddress(
                     outer.scope + "/" * bool(outer.scope) + node_name(layer.name),
                     (*outer.order, position),
                     (*outer.names, layer.name),
@@ -137,7 +137,7 @@ class Lowering:
                 seen[key] += 1
         return places
 
-    def _wired(self, model: Layer, places: Mapping[str, Place], given: Any) -> Any:
+    def _wired(self, model: Layer, places: Mapping[str, LayerAddress], given: Any) -> Any:
         by_name = {layer.name: layer for layer in model.layers or ()}
         values: dict[tuple[str, int], list[Any]] = {}
         entrances = list(leaves(model.inputs))
@@ -177,7 +177,7 @@ class Lowering:
         return tensor
 
     def _call(
-        self, layer: Layer, place: Place, args: list[Any], kwargs: dict[str, Any], hints: Mapping[int, Reference]
+        self, layer: Layer, place: LayerAddress, args: list[Any], kwargs: dict[str, Any], hints: Mapping[int, Reference]
     ) -> Any:
         self._call_count += 1
         if self._call_count > MAX_CALLS:
@@ -227,7 +227,7 @@ class Lowering:
         finally:
             self._calls_in_scope = outer
 
-    def _use(self, layer: Layer, place: Place, inherited: str = "float32") -> Use:
+    def _use(self, layer: Layer, place: LayerAddress, inherited: str = "float32") -> Use:
         policy = policy_of(layer) or inherited
         self.policies.add(policy)
         return Use(layer, place, self, "float64" if policy == "float64" else "float32")

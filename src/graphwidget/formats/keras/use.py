@@ -44,7 +44,7 @@ def layer(*classes: str, kind: str, keeps_mask: bool = False) -> Callable[[R], R
 
 
 @dataclass(frozen=True)
-class Place:
+class LayerAddress:
     """Where a layer is in its model, as the graph and each kind of file name it."""
 
     scope: str = ""
@@ -84,7 +84,7 @@ class Use:
     """It notes which keys of the config are read, since any other could change the value."""
 
     layer: Layer
-    place: Place
+    place: LayerAddress
     lowerer: Lowerer
     dtype: str = "float32"
     """What it computes in."""
