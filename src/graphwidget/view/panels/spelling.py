@@ -16,7 +16,7 @@ def clipped(text: str, most: int = MOST_CHARACTERS) -> str:
 def number_text(value: float) -> str:
     if np.isnan(value):
         return "NaN"
-    if abs(value) < _WHOLE_BELOW and abs(value) >= 10**_DIGITS - 1:
+    if 10**_DIGITS - 1 <= abs(float(value)) < _WHOLE_BELOW:
         return f"{value:.0f}"
     return f"{value:.{_DIGITS}g}"
 
