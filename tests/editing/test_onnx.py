@@ -63,6 +63,23 @@ def nested_loops(x):
     return tf.while_loop(lambda at, *_: at < 3, step, first)[2].stack()
 
 
+def ragged_pieces(x):
+    def step(at, written):
+        return at + 1, written.write(at, x[:at])
+
+    first = (0, tf.TensorArray(tf.float32, 3, infer_shape=False))
+    return tf.while_loop(lambda at, _: at < 3, step, first)[1].concat()
+
+
+def pyramid(x):
+    image = x[None, :, :, None]
+
+    def step(side, total):
+        return side + 1, total + tf.reduce_sum(v1.image.resize_bilinear(image, [side, side]))
+
+    return tf.while_loop(lambda side, _: side < 5, step, (2, 0.0))[1]
+
+
 def loop_in_a_branch(x):
     def doubled():
         return tf.while_loop(lambda y: tf.reduce_max(y) < 9, lambda y: [y * 2], [x])[0]
@@ -70,7 +87,7 @@ def loop_in_a_branch(x):
     return tf.cond(x[0, 0] > 0, doubled, lambda: tf.switch_case(tf.shape(x)[0], [lambda: x, lambda: -x, lambda: x * 3]))
 
 
-@pytest.mark.parametrize("make", [recurrence, nested_loops, loop_in_a_branch])
+@pytest.mark.parametrize("make", [recurrence, nested_loops, ragged_pieces, pyramid, loop_in_a_branch])
 def test_loops_and_conditions_keep_their_values(make, control_flow, tmp_path):
     values = np.random.default_rng(0).normal(size=(6, 3)).astype("float32")
     assert_matches(built(make), tmp_path / "m.onnx", values, -values, values[:1], -values[:1])

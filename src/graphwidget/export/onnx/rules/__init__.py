@@ -1,6 +1,11 @@
 """How each op is written in ONNX, in a file for each family."""
 
-from graphwidget.export.onnx.rules import array, elementwise, indexing, lists, matrix, neural, reductions, tables
+import pkgutil
+from importlib import import_module
+
 from graphwidget.export.onnx.rules.registry import RULES
 
-__all__ = ["RULES", "array", "elementwise", "indexing", "lists", "matrix", "neural", "reductions", "tables"]
+for _family in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")
+
+__all__ = ["RULES"]

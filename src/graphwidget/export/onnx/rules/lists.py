@@ -134,3 +134,13 @@ def array_scatter(w: Writer, handle: Value, indices: Value, rows: Value, flow: V
     count = w.Max(w.Unsqueeze(_length(w, flow), [0]), w.Add(w.ReduceMax(indices), 1))
     blank = w.Expand(_zero(w, rows.dtype), w.Concat(count, w.Shape(rows, start=1), axis=0))
     return replace(from_tensor(w, w.ScatterND(blank, w.Unsqueeze(indices, [1]), rows)), grows=flow.grows)
+
+
+@rule("TensorArrayConcatV3")
+def array_concat(w: Writer, handle: Value, flow: Value) -> Value:
+    return w.ConcatFromSequence(_contents(flow), axis=0, gives=flow.dtype)
+
+
+@rule("TensorListConcatV2")
+def concat(w: Writer, items: Value, element_shape: Value, leading_dims: Value) -> Value:
+    return w.ConcatFromSequence(items, axis=0, gives=items.dtype)

@@ -186,7 +186,10 @@ def local_response_norm(w: Writer, x: Value, *, depth_radius: int, bias: float, 
 
 def _resize(w: Writer, x: Value, size: Value, align_corners: bool, centred: str, **attrs: Any) -> Value:
     x = channels_first(w, x, "NHWC")
-    sizes = w.Concat(w.Shape(x, end=2), w.vector(size), axis=0)
+    sides = w.vector(size)
+    if size.constant is None:  # the check needs its length, which it loses track of inside a loop
+        sides = w.Gather(w.Reshape(sides, [2]), [0, 1])
+    sizes = w.Concat(w.Shape(x, end=2), sides, axis=0)
     mode = "align_corners" if align_corners else centred or "asymmetric"
     return channels_back(w, w.Resize(x, None, None, sizes, coordinate_transformation_mode=mode, **attrs), "NHWC")
 
