@@ -15,7 +15,8 @@ def table() -> str:
     families: dict[str, list[str]] = defaultdict(list)
     for op, rule in RULES.items():
         families[rule.__module__.rpartition(".")[2]].append(op)
-    families["structure"] = [op for op in STRUCTURAL_OPS if catalogue_op_def(op) and not op.startswith("_")]
+    frozen = [op for op in STRUCTURAL_OPS if "Dense" not in op]  # freezing refuses those tables
+    families["structure"] = [op for op in frozen if catalogue_op_def(op) and not op.startswith("_")]
     lines = [f"| {family} | {', '.join(sorted(ops))} |\n" for family, ops in sorted(families.items())]
     return "".join(["\n| Family | Ops |\n|---|---|\n", *lines])
 

@@ -67,8 +67,9 @@ def ragged_pieces(x):
     def step(at, written):
         return at + 1, written.write(at, x[:at])
 
-    first = (0, tf.TensorArray(tf.float32, 3, infer_shape=False))
-    return tf.while_loop(lambda at, _: at < 3, step, first)[1].concat()
+    count = tf.shape(x)[0] - 1
+    first = (0, tf.TensorArray(tf.float32, count, infer_shape=False, element_shape=[None, 3]))
+    return tf.while_loop(lambda at, _: at < count, step, first)[1].concat()
 
 
 def pyramid(x):

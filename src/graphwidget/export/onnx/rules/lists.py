@@ -138,9 +138,12 @@ def array_scatter(w: Writer, handle: Value, indices: Value, rows: Value, flow: V
 
 @rule("TensorArrayConcatV3")
 def array_concat(w: Writer, handle: Value, flow: Value) -> Value:
-    return w.ConcatFromSequence(_contents(flow), axis=0, gives=flow.dtype)
+    return concat(w, _contents(flow))
 
 
 @rule("TensorListConcatV2")
-def concat(w: Writer, items: Value, element_shape: Value, leading_dims: Value) -> Value:
+def concat(w: Writer, items: Value, *sizes: Value) -> Value:
+    shape = w.shapes[0]
+    if shape and None not in shape[1:]:  # ONNX cannot join an empty sequence
+        items = push_back(w, items, w.Expand(_zero(w, items.dtype), [0, *shape[1:]]))
     return w.ConcatFromSequence(items, axis=0, gives=items.dtype)
