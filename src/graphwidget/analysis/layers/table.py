@@ -13,12 +13,10 @@ from graphwidget.analysis.layers.steps import Step, TensorAt
 from graphwidget.analysis.layers.structure import find_cores
 from graphwidget.analysis.shapes import shape_of
 from graphwidget.model import kinds
-from graphwidget.model.collections import decode_collection
 from graphwidget.model.model import Model
 from graphwidget.model.paths import find_node
 from graphwidget.model.tensors import Shape
 from graphwidget.model.variables import Variable
-from graphwidget.schema import protos
 
 
 @dataclass(frozen=True)
@@ -95,10 +93,7 @@ def _as_keras_counts(model: Model, scope: str, read: Mapping[Weight, int]) -> di
 
 
 def _saved_variables(model: Model) -> list[Variable]:
-    states = decode_collection(
-        "local_variables", model.meta.collection_def.get("local_variables", protos.CollectionDef())
-    )
-    unsaved = {each.variable_name.removesuffix(":0") for each in states}
+    unsaved = {each.variable_name.removesuffix(":0") for each in model.collection("local_variables")}
     return [variable for variable in model.variables.values() if variable.name not in unsaved]
 
 
