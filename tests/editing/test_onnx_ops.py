@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import graphwidget as gw
 from graphwidget.export.onnx.comparing import run_file
-from graphwidget.export.onnx.rules import RULES
+from graphwidget.onnx.rules import RULES
 from tests.ops import (
     test_constants,
     test_elementwise,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -181,10 +181,13 @@ class Graph:
         target: str | None = None,
         save_dir: str | os.PathLike[str] | None = None,
         ops: Mapping[str, Callable[..., Any]] | None = None,
+        providers: Sequence[Any] | None = None,
     ) -> Session:
         """A new session, whose variables start from the checkpoint. The engine is "numpy", or for TFLite "litert"."""
         folder = None if save_dir is None else _path(save_dir, "save_dir")
-        return Session(Runner(self._model, engine=engine, seed=seed, target=target, save_dir=folder, ops=ops))
+        return Session(
+            Runner(self._model, engine=engine, seed=seed, target=target, save_dir=folder, ops=ops, providers=providers)
+        )
 
     @cached_property
     def _default_session(self) -> Session:

@@ -1,6 +1,6 @@
 """The built-in engine: the interpreter, with the kernels in `ops/`."""
 
-from graphwidget.engines.protocol import Abilities, Engine
+from graphwidget.engines.protocol import Abilities, Engine, Options
 from graphwidget.runtime.allowlist import supported_ops
 from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.requirements import RunRequirements
@@ -11,7 +11,7 @@ class NumPyEngine(Engine):
     abilities = Abilities(steps=True, intermediate_values=True, training=True, custom_ops=True)
     ops = staticmethod(supported_ops)
 
-    def __init__(self, local: Interpreter, seed: int | None, target: str | None) -> None:
+    def __init__(self, local: Interpreter, options: Options) -> None:
         self._local = local
 
     def prepare(self, requirements: RunRequirements) -> Execute:

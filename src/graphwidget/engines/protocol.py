@@ -1,8 +1,9 @@
 """What an engine is, and which there are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
@@ -14,6 +15,7 @@ from graphwidget.runtime.requirements import RunRequirements
 ENGINES = {
     "numpy": "numpy:NumPyEngine",
     "tensorflow": "tensorflow.engine:TensorFlowEngine",
+    "onnxruntime": "onnxruntime:OnnxRuntimeEngine",
     "litert": "litert.engine:LiteRTEngine",
     "litert-optimized": "litert.engine:OptimizedEngine",
     "litert-xnnpack": "litert.engine:XNNPACKEngine",
@@ -34,8 +36,19 @@ class Abilities:
     """A Python function can stand for an op."""
     targets: bool = False
     """It can run on a cluster."""
+    providers: bool = False
+    """It takes onnxruntime's execution providers."""
     tflite: bool = False
     """It runs TFLite models, and no others."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those of `Graph.session` that an engine reads."""
+
+    seed: int | None = None
+    target: str | None = None
+    providers: Sequence[Any] | None = None
 
 
 class Engine(Protocol):
@@ -45,7 +58,7 @@ class Engine(Protocol):
     """For messages: "the built-in engine"."""
     abilities: ClassVar[Abilities]
 
-    def __init__(self, local: Interpreter, seed: int | None, target: str | None) -> None:
+    def __init__(self, local: Interpreter, options: Options) -> None:
         """`local` holds the model and the session's variables. Raises GraphError if a package is missing."""
 
     @staticmethod

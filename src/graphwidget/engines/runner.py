@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from graphwidget import errors
-from graphwidget.engines.protocol import Abilities, engine_class, engine_for, require, unsupported_advice
+from graphwidget.engines.protocol import Abilities, Options, engine_class, engine_for, require, unsupported_advice
 from graphwidget.errors import GraphError, RunError, UninitializedWarning, unknown_name
 from graphwidget.model import kinds
 from graphwidget.model.body import split_port
@@ -61,14 +61,16 @@ class Runner:
         target: str | None = None,
         save_dir: Path | None = None,
         ops: CustomOps | None = None,
+        providers: Sequence[Any] | None = None,
     ) -> None:
         engine = engine_for(model, engine)
         _check_options(engine, seed, target, ops or {})
+        if providers is not None:
+            require(engine, "providers", "takes providers")
         self.model = model
         self.engine = engine
         self.closed = False
-        self._seed = None if seed is None else int(seed)
-        self._target = target
+        self._options = Options(None if seed is None else int(seed), target, providers)
         self._save_dir = None if save_dir is None else save_dir.absolute()
         self._custom = dict(ops or {})
         self.lock = Lock()
@@ -82,8 +84,8 @@ class Runner:
         self._finished_setups: set[str] = set()
         self._filled_queues: frozenset[int] = frozenset()
         self._warned = 0
-        self._local = Interpreter(self.model, self._seed, self._save_dir, self._custom, self._run_initializer)
-        self._engine = engine_class(self.engine)(self._local, self._seed, self._target)
+        self._local = Interpreter(self.model, self._options.seed, self._save_dir, self._custom, self._run_initializer)
+        self._engine = engine_class(self.engine)(self._local, self._options)
 
     @property
     def filled_queues(self) -> frozenset[int]:
@@ -204,9 +206,10 @@ class Runner:
         return [_result(element, value) for element, value in zip(request.fetches, results, strict=True)]
 
     def _make_request(
-        self, fetches: Sequence[str], fed: Sequence[str], set_up: frozenset[str] = _RESOURCES
+        self, fetches: Sequence[str], fed: Sequence[str], set_up: frozenset[str] = _RESOURCES, is_setup: bool = False
     ) -> _Request:
-        """`set_up` holds the ops of the resources whose init ops are to run first."""
+        """`set_up` holds the ops of the resources whose init ops are to run first. The built-in engine does the
+        setting up for one that cannot change a variable."""
         found = self.requirements(fetches, fed)
         if error := found.error:
             raise error
@@ -225,7 +228,7 @@ class Runner:
             [node for node in setups if node not in own_nodes],
             [node for node in setups if node in own_nodes],
             _filled_queues(found.pruned),
-            self._engine.prepare(found),
+            (self._local if is_setup and not self.abilities.training else self._engine).prepare(found),
         )
 
     def _set_up(self, nodes: Sequence[str]) -> None:
@@ -251,7 +254,7 @@ class Runner:
         if split_port(filename)[0] in self.model.body.index:
             feeds = {**feeds, filename: np.array(b"", object)}
         try:
-            request = self._make_request(fetches, list(feeds), set_up)
+            request = self._make_request(fetches, list(feeds), set_up, is_setup=True)
             self._set_up(request.setups)
             results = request.execute([*feeds.values(), *request.assets], ())
             return [_result(element, value) for element, value in zip(request.fetches, results, strict=True)]

@@ -29,7 +29,6 @@ def write_meta_graph(model: Model, path: Path, overwrite: bool) -> None:
 
 
 def _write(model: Model, path: Path, overwrite: bool, encode: Callable[[], bytes]) -> None:
-    model.refuse_tflite("saved as a TensorFlow graph")
     with atomic_file(path, overwrite=overwrite) as file:
         for caution in _cautions(model, path):
             warn(caution)

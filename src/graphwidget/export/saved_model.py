@@ -52,7 +52,6 @@ def _content(model: Model) -> bytes:
 
 
 def _served(model: Model) -> Model:
-    model.refuse_tflite("saved as a SavedModel")
     if is_for_inference(model):
         return model
     if len(keys := signature_keys(model)) > 1:  # one may start where another has an inner tensor, so none is cut

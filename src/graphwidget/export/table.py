@@ -53,5 +53,6 @@ def choose_format(path: Path, name: str | None) -> Format:
 
 
 def save_model(model: Model, path: Path, chosen: Format, *, overwrite: bool) -> Path:
+    model.refuse_tflite(f"saved as {chosen.description}")
     chosen.write(declare_pins(model) if model.pinned_shapes and chosen.holds_graph else model, path, overwrite)
     return path

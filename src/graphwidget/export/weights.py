@@ -65,7 +65,6 @@ def _without(arrays: dict[str, Array], names: list[str], path: Path) -> dict[str
 
 
 def _weights(model: Model) -> dict[str, Array]:
-    model.refuse_tflite("saved as weights")
     if model.variables:
         arrays = _variables(model)
     elif not model.body.size:  # a checkpoint with no graph

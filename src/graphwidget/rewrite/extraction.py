@@ -1,6 +1,6 @@
 """Copies the nodes that some outputs need into a new GraphDef."""
 
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
 from graphwidget.build import NodeBuilder, UniqueNames
@@ -12,17 +12,20 @@ from graphwidget.model.library import copy_used_functions
 from graphwidget.model.model import Model
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.paths import BodyInstance
+from graphwidget.model.tensors import Shape
 from graphwidget.schema import protos
 
 # Stored shapes can be stale, which TensorFlow rejects. They are kept only where it has no others.
 _OPAQUE_OPS = kinds.CALL | kinds.PYTHON_CALL
+FIRST_PRODUCER_WITH_SCALARS = 22  # before it, a Placeholder of shape () had any shape
 
 
 class Extraction:
     """A growing set of nodes, closed under their inputs except at the `fed` tensors."""
 
-    def __init__(self, model: Model, fed: Collection[Endpoint]) -> None:
-        self._model, self._body = model, model.body
+    def __init__(self, model: Model, fed: Collection[Endpoint], shapes: Mapping[Endpoint, Shape] | None = None) -> None:
+        """`shapes` are for the placeholders, in place of those that are inferred."""
+        self._model, self._body, self._shapes = model, model.body, shapes or {}
         self._fed_ports: dict[int, list[int]] = {}
         for node, port in dict.fromkeys(fed):
             self._fed_ports.setdefault(node, []).append(port)
@@ -61,7 +64,10 @@ class Extraction:
             for port in self._fed_ports.get(node, ()):
                 op = self._body.ops[node] if self._body.ops[node] in kinds.REQUIRED_PLACEHOLDER else "Placeholder"
                 place = graph_def.node.add(name=self.name_of((node, port)), device=self._body.node_def(node).device)
-                builder.define(place, op, attrs=self._placeholder_attrs(node, port))
+                attrs = self._placeholder_attrs(node, port)
+                if attrs["shape"] == () and source.versions.producer < FIRST_PRODUCER_WITH_SCALARS:
+                    op = "PlaceholderV2"
+                builder.define(place, op, attrs=attrs)
                 if port:
                     place.experimental_debug_info.original_node_names.append(self._body.tensor_name((node, port)))
                 elif place.name == self._body.names[node] and self._body.node_def(node).HasField(
@@ -105,7 +111,10 @@ class Extraction:
                 f'"{body.tensor_name((node, port))}" is a handle, which cannot be fed. '
                 "Name a tensor that is read from it instead."
             )
-        return {"dtype": dtype, "shape": shape_of(model, BodyInstance(body), node, port)}
+        return {
+            "dtype": dtype,
+            "shape": self._shapes.get((node, port), shape_of(model, BodyInstance(body), node, port)),
+        }
 
 
 def _refuse_inputs_in_loops(body: Body, inputs: Collection[int]) -> None:

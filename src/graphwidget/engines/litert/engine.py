@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from graphwidget.engines.process.child import Child
-from graphwidget.engines.protocol import Abilities, Engine
+from graphwidget.engines.protocol import Abilities, Engine, Options
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model import kinds
 from graphwidget.model.constants import constant_value
@@ -33,7 +33,7 @@ class LiteRTEngine(Engine):
     ops = staticmethod(litert_ops)
     resolver: ClassVar[str] = "BUILTIN_REF"
 
-    def __init__(self, local: Interpreter, seed: int | None, target: str | None) -> None:
+    def __init__(self, local: Interpreter, options: Options) -> None:
         assert local.model.tflite
         self._model, self._file = local.model, local.model.tflite
         self._child: Child | None = None

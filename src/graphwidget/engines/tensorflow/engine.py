@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from graphwidget.engines.process.child import Child
-from graphwidget.engines.protocol import Abilities, Engine
+from graphwidget.engines.protocol import Abilities, Engine, Options
 from graphwidget.engines.tensorflow.export import Access, Exporter
 from graphwidget.engines.tensorflow.remote_run import Link, RemoteRun
 from graphwidget.errors import GraphError, RunError
@@ -36,12 +36,12 @@ class TensorFlowEngine(Engine):
     abilities = Abilities(intermediate_values=True, training=True, targets=True)
     ops = staticmethod(tensorflow_ops)
 
-    def __init__(self, local: Interpreter, seed: int | None, target: str | None) -> None:
+    def __init__(self, local: Interpreter, options: Options) -> None:
         if importlib.util.find_spec("tensorflow") is None:
             raise GraphError("This engine needs TensorFlow. Run `pip install tensorflow`.")
         self._local = local
-        self._seed = seed
-        self._target = target or ""
+        self._seed = options.seed
+        self._target = options.target or ""
         self._link: Link | None = None
 
     def prepare(self, requirements: RunRequirements) -> Execute:

@@ -5,13 +5,11 @@ from pathlib import Path
 from graphwidget.errors import needs_package
 from graphwidget.export.comparison import Comparison
 from graphwidget.model.model import Model
-
-_EXTRA = '"graphwidget[onnx]"'
+from graphwidget.onnx import EXTRA
 
 
 def write_onnx(model: Model, path: Path, overwrite: bool) -> None:
-    model.refuse_tflite("saved as ONNX")
-    with needs_package(_EXTRA, "ONNX"):
+    with needs_package(EXTRA, "ONNX"):
         from graphwidget.export.onnx.saving import save
     save(model, path, overwrite)
 

@@ -8,13 +8,13 @@ import numpy as np
 from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, needs_package
 from graphwidget.export.comparison import Comparison
-from graphwidget.export.onnx.terminals import example_feeds, terminals
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
+from graphwidget.onnx import EXTRA
+from graphwidget.onnx.terminals import example_feeds, terminals
 
 _TOLERANCE = 1e-3
 """Of an output's largest value. Rounding in float32 stays well below it."""
-_ONLY_FATAL = 4
 
 
 def compare(model: Model, path: Path) -> Comparison:
@@ -47,16 +47,6 @@ def _difference(ours: Array, theirs: Array) -> tuple[float, float]:
 
 
 def run_file(path: Path, feeds: Mapping[str, Array]) -> list[Array]:
-    """Strings are bytes on our side, and text on onnxruntime's."""
-    with needs_package("onnxruntime", "running ONNX"):
-        import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _ONLY_FATAL
-    decoded, encoded = (np.vectorize(each, otypes=[object]) for each in (bytes.decode, str.encode))
-    try:
-        session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-        results = session.run(None, {name: decoded(x) if x.dtype == object else x for name, x in feeds.items()})
-    except Exception as error:  # its errors have no base class of their own
-        raise GraphError(f"onnxruntime says: {error}") from None
-    return [encoded(each) if each.dtype == object else each for each in results]
+    with needs_package(EXTRA, "running ONNX"):
+        from graphwidget.onnx.running import OnnxSession
+    return OnnxSession(path).run(feeds)

@@ -1,30 +1,21 @@
-"""Names all that cannot be written, and looks for the largest part of the graph that can."""
+"""Looks for the largest part of a refused graph that can be written."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from graphwidget.engines.runner import evaluator
 from graphwidget.errors import GraphError
-from graphwidget.export.onnx.terminals import terminals
-from graphwidget.export.onnx.translation import Refusal
 from graphwidget.model.body import Body
 from graphwidget.model.edges import Endpoint, Mask
 from graphwidget.model.model import Model
-from graphwidget.rewrite.cautions import some_names
+from graphwidget.onnx.assembling import translate
+from graphwidget.onnx.terminals import terminals, with_ranks
+from graphwidget.onnx.translation import Refusal
 from graphwidget.rewrite.inference import for_inference
 
 
-def refusal_message(model: Model, refusals: Sequence[Refusal], converts: Callable[[Model], bool]) -> str:
-    paths: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in refusals:
-        paths[f"{each.instance.body.ops[each.node]} {each.reason}".strip()][each.instance.path(each.node)] = None
-    listed = "; ".join(f"{what} (at {some_names(paths[what])})" for what in sorted(paths))
-    return f"Cannot write {model.origin.label} as ONNX, because of {listed}. {_advice(model, refusals, converts)}"
-
-
-def _advice(model: Model, refusals: Sequence[Refusal], converts: Callable[[Model], bool]) -> str:
+def nearest_cut(model: Model, refusals: Sequence[Refusal]) -> str:
     body = model.body
     inputs, outputs = ([body.find_tensor(name) for name in side.values()] for side in terminals(model))
     refused = [_outermost(each) for each in refusals]
@@ -46,7 +37,8 @@ def _advice(model: Model, refusals: Sequence[Refusal], converts: Callable[[Model
         ends = [each for each in dict.fromkeys(ends) if each not in inputs]
         try:
             part = for_inference(model, [*map(body.tensor_name, ends)], [*map(body.tensor_name, starts)], {}, evaluator)
-            if not converts(part):
+            part = with_ranks(part)[0]
+            if translate(part, *terminals(part)).refusals:
                 continue
         except GraphError:
             continue

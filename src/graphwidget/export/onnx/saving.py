@@ -1,32 +1,25 @@
-"""Assembles, checks and writes the file."""
+"""Checks and writes the file."""
 
 import os
-from collections import ChainMap
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
 
-from graphwidget.analysis.shapes import dtype_of, shape_of
 from graphwidget.engines.runner import Runner, evaluator
 from graphwidget.errors import GraphError, warn
-from graphwidget.export.onnx.refusing import refusal_message
-from graphwidget.export.onnx.terminals import example_feeds, terminals, with_ranks
-from graphwidget.export.onnx.translation import Refusal, Translation
-from graphwidget.export.onnx.writer import DTYPES, OPSETS, Value, Writer, described, element_type, names_read
+from graphwidget.export.onnx.refusing import nearest_cut
 from graphwidget.formats.atomic import Replacement, atomic_file
 from graphwidget.model.dtypes import Array
 from graphwidget.model.dtypes import dtype_of as array_dtype
-from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
-from graphwidget.model.paths import BodyInstance
+from graphwidget.onnx.assembling import Weights, failed_check, translate, with_weights
+from graphwidget.onnx.terminals import example_feeds, terminals, with_ranks
+from graphwidget.onnx.writer import Value, element_type
 from graphwidget.rewrite.inference import for_inference, is_for_inference
 
-_IR_VERSION = 10  # the oldest that has the opset, so that the most runtimes open the file
 MOST_INLINE_BYTES = 2**31 - 2**26  # protobuf's limit, less room for the nodes
-_SMALL_BYTES = 1024
 _PAGE_BYTES = 4096
 
 
@@ -38,9 +31,7 @@ def save(model: Model, path: Path, overwrite: bool) -> None:
     proto, weights = convert(model)
     if sum(each.nbytes for each in weights.values()) <= MOST_INLINE_BYTES:
         with atomic_file(path, overwrite=overwrite) as file:
-            for name, array in weights.items():
-                proto.graph.initializer.append(numpy_helper.from_array(array, name))
-            file.write(proto.SerializeToString())
+            file.write(with_weights(proto, weights))
         return
     beside = path.with_name(f"{path.name}.data")
     if not overwrite and (taken := next(filter(os.path.lexists, (path, beside)), None)):
@@ -62,64 +53,18 @@ def _external(file: BinaryIO, location: str, name: str, array: Array) -> onnx.Te
     return tensor
 
 
-def convert(model: Model) -> tuple[onnx.ModelProto, dict[str, Array]]:
+def convert(model: Model) -> tuple[onnx.ModelProto, Weights]:
     """The checked model, and the large weights that it still lacks."""
     model, guessed = with_ranks(model)
-    writer, inputs, outputs, refusals = _translate(model)
-    if refusals:
-        raise GraphError(refusal_message(model, refusals, lambda part: not _translate(with_ranks(part)[0])[3]))
+    translated, refusal = translate(model, *terminals(model)), f"Cannot write {model.origin.label} as ONNX"
+    if translated.refusals:
+        raise GraphError(f"{refusal}, because of {translated.refused}. {nearest_cut(model, translated.refusals)}")
     for tensor, rank in guessed.items():
         warn(f'ONNX needs the rank of "{tensor}", which is taken to be {rank}. To choose it, use `with_shapes`.')
-    graph = writer.graph(
-        [
-            described(each, [f"{each.name}[{at}]" if size is None else size for at, size in enumerate(each.dims)])
-            for each in inputs
-        ],
-        [described(each, dims) for each, dims in zip(outputs, _output_dims(model, outputs), strict=True)],
-    )
-    used, weights = set(names_read(graph.node)), {}
-    for name, array in writer.constants.items():
-        if name in used and array.nbytes > _SMALL_BYTES and array.dtype != object and name not in terminals(model)[0]:
-            weights[name] = array
-        elif name in used:
-            graph.initializer.append(numpy_helper.from_array(array, name))
-    opsets = [helper.make_opsetid(*each) for each in OPSETS.items()]
-    proto = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="graphwidget")
-    # The check copies the model several times and stops at 2 GiB, so it sees the weights as inputs.
-    proto.graph.input.extend(described(Value(name, array_dtype(each)), each.shape) for name, each in weights.items())
-    try:
-        onnx.checker.check_model(proto, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        raise GraphError(
-            f"Cannot write {model.origin.label} as ONNX, since the result fails its check: {error}"
-        ) from None
-    del proto.graph.input[len(inputs) :]
+    proto, weights = translated.assemble(_output_dims(model, translated.outputs))
+    if objection := failed_check(proto, weights):
+        raise GraphError(f"{refusal}, since the result fails its check: {objection}")
     return proto, weights
-
-
-def _translate(model: Model) -> tuple[Writer, list[Value], list[Value], list[Refusal]]:
-    writer, main, refusals = Writer(), BodyInstance(model.body), list[Refusal]()
-    fed, fetched = (
-        {writer.unique(name): model.body.find_tensor(tensor) for name, tensor in side.items()}
-        for side in terminals(model)
-    )
-    given: dict[Endpoint, Value] = {
-        tensor: Value(name, dtype_of(model, main, *tensor) or "float32", shape_of(model, main, *tensor))
-        for name, tensor in fed.items()
-    }
-    translation = Translation(model, writer, main, ChainMap(dict(given)), refusals)
-    for name, (node, _) in fed.items():
-        for source in model.body.edges.data_inputs(node):  # an initializer of an input's name is its default
-            default = Translation(model, writer, main, ChainMap(dict(given)), []).values([source])[0].constant
-            writer.constants.update({} if default is None else {name: default})
-    outputs = []
-    for name, value in zip(fetched, translation.values(list(fetched.values())), strict=True):
-        writer.source = main.path(fetched[name][0])
-        outputs.append(writer.name_output(value, name))
-    for (node, _), value in [*given.items(), *zip(fetched.values(), outputs, strict=True)]:
-        if (value.is_list or value.dtype not in DTYPES) and not any(each.node == node for each in refusals):
-            refusals.append(Refusal(main, node, f"giving {'a list' if value.is_list else f'{value.dtype} values'}"))
-    return writer, list(given.values()), outputs, refusals
 
 
 def _output_dims(model: Model, outputs: list[Value]) -> list[tuple[int | None, ...]]:

@@ -1,7 +1,7 @@
 """The order of the passes. Flags come before freezing, since a branch for training may hold what cannot be frozen."""
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
-from graphwidget.errors import GraphError
+from graphwidget.errors import GraphError, RunError
 from graphwidget.formats.declaring import Terminals, declare_signature
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
 from graphwidget.model.edges import Endpoint
+from graphwidget.model.library import copy_used_functions
 from graphwidget.model.model import Model, Origin
 from graphwidget.model.paths import BodyInstance, first_instances, split_path, tensor_path
+from graphwidget.model.tensors import Shape
 from graphwidget.rewrite.cautions import cautions, some_names
 from graphwidget.rewrite.cutting import with_calls_opened
 from graphwidget.rewrite.extraction import Extraction
@@ -46,6 +48,7 @@ _NORM_PASSES: Sequence[Pass] = (
     (fold_into_layers, "folded batch norm or scaling into {}|layer"),
     (expand_batch_norms, "made a product and a sum of {}|batch norm"),
 )
+_CHANGES = (kinds.OPTIMIZER_STEP, kinds.WRITE, kinds.TABLE_WRITE, kinds.ENQUEUE, kinds.QUEUE_CLOSE, kinds.SAVE)
 _KIND = "Inference graph"
 
 
@@ -100,10 +103,7 @@ def for_inference(
     _repeat(draft, _BRANCH_PASSES)
     state = expose_state(draft, lambda name: values[name] if values else np.asarray(evaluator(model)([f"{name}:0"])[0]))
     lost_state = _freeze(draft, model, values, evaluator)
-    simplify = partial(_simplify, only_idle_dropout=feeds.may_train)
-    simplify(draft)
-    simplify_functions(draft, simplify)
-    _drop_stale_attrs(draft)
+    _simplify_all(draft, only_idle_dropout=feeds.may_train)
 
     places = {tensor: place for place, tensor in enumerate(dict.fromkeys([*given, *signed]))}
     fed = sorted([*feeds.inputs, *feeds.optional], key=lambda tensor: places.get(tensor, len(places)))
@@ -126,6 +126,65 @@ def for_inference(
     result = Model(draft.model.graph_def, origin, draft.model.meta_graph)
     found = [*cautions(result, lost_state, evaluator), *(() if feeds.may_train else _training_norms(result))]
     return replace(result, file_warnings=found)
+
+
+def for_run(
+    model: Model,
+    outputs: Sequence[str],
+    inputs: Mapping[str, Shape],
+    flags: Mapping[str, Array],
+    value_of: Callable[[str], Array],
+    evaluator: Evaluator,
+) -> tuple[Model, dict[str, str], dict[str, str]]:
+    """Does just what that run would do: it sets no flag itself, and keeps dropout that drops something.
+
+    Also gives the new name of each input and of each output.
+    """
+    model = _opened(model, outputs, [*inputs, *flags])
+    found = {path: model.body.find_tensor(split_path(model, path)[1]) for path in (*outputs, *inputs, *flags)}
+    fed = [found[path] for path in (*inputs, *flags)]
+    extraction = Extraction(model, fed, {found[path]: inputs.get(path, ()) for path in (*inputs, *flags)})
+    extraction.add(found[path] for path in outputs)
+    names = {path: f"{extraction.name_of(each)}:{0 if each in fed else each[1]}" for path, each in found.items()}
+    kept = (extraction.name_of(found[path]) for path in (*outputs, *inputs))
+    draft = Draft(model, extraction.graph_def(), kept, Counter())
+    for path, value in flags.items():
+        draft.define_constant(draft.body.find_tensor(names[path])[0], value)
+    for node in draft.body.nodes_with_op({"PlaceholderWithDefault"}):
+        draft.define(node, "Identity", [draft.tensor(draft.body.edges.data_inputs(node)[0])])
+    _drop_stale_attrs(draft)
+    _repeat(draft, _BRANCH_PASSES)
+    copy_used_functions(draft.model.graph_def, draft.model.graph_def.library)
+    draft.commit()
+    refuse_changes(
+        (instance.body.ops[node], instance.path(node))
+        for instance in first_instances(draft.model)
+        for node in range(instance.body.size)
+    )
+    held = (draft.body.names[node] for node in draft.body.nodes_with_op(kinds.VARIABLE))
+    _freeze(draft, model, {name: value_of(name) for name in held if name in model.variables}, evaluator)
+    _simplify_all(draft, only_idle_dropout=True)
+    return draft.model, {path: names[path] for path in inputs}, {path: names[path] for path in outputs}
+
+
+def refuse_changes(nodes: Iterable[tuple[str, str]]) -> None:
+    """Takes each node's op and path. An optimizer's step is named first, since it explains the rest."""
+    if found := sorted(
+        (op not in kinds.OPTIMIZER_STEP, op, path) for op, path in nodes if any(op in kind for kind in _CHANGES)
+    ):
+        op, paths = found[0][1], [path for _, other, path in found if other == found[0][1]]
+        raise RunError(
+            f"This engine does no training and changes no state, but the run needs {op} (at {some_names(paths)}). "
+            "Use the built-in engine. For state that carries between runs, `for_inference` makes inputs and outputs.",
+            paths[0],
+        )
+
+
+def _simplify_all(draft: Draft, only_idle_dropout: bool) -> None:
+    simplify = partial(_simplify, only_idle_dropout=only_idle_dropout)
+    simplify(draft)
+    simplify_functions(draft, simplify)
+    _drop_stale_attrs(draft)
 
 
 def _opened(model: Model, outputs: Sequence[str], inputs: Sequence[str]) -> Model:

@@ -8,10 +8,9 @@ from graphwidget.model.dtypes import Array, numpy_dtype
 from graphwidget.model.model import Model, editable_copy
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import encode_shape
+from graphwidget.rewrite.extraction import FIRST_PRODUCER_WITH_SCALARS
 from graphwidget.rewrite.inference.terminals import signed_tensors
 from graphwidget.runtime.pruning import GraphElement
-
-_FIRST_PRODUCER_WITH_SCALARS = 22  # before it, a placeholder of shape () had any shape
 
 
 def terminals(model: Model) -> tuple[dict[str, str], dict[str, str]]:
@@ -43,5 +42,5 @@ def with_ranks(model: Model) -> tuple[Model, dict[str, int]]:
     ranks = {tensor: feeds[tensor].ndim for tensor in unranked}
     for tensor, rank in ranks.items():
         copy.graph_def.node[nodes[tensor]].attr["shape"].shape.CopyFrom(encode_shape((None,) * rank))
-    copy.graph_def.versions.producer = max(copy.graph_def.versions.producer, _FIRST_PRODUCER_WITH_SCALARS)
+    copy.graph_def.versions.producer = max(copy.graph_def.versions.producer, FIRST_PRODUCER_WITH_SCALARS)
     return copy, ranks

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphwidget.export.onnx.writer import UnwritableError
 from graphwidget.model import kinds
 from graphwidget.model.body import Body
 from graphwidget.model.edges import Endpoint
+from graphwidget.onnx.writer import UnwritableError
 
 Guard = tuple[Endpoint, int]
 """A predicate, and the value that it must have."""

@@ -13,6 +13,7 @@ from graphwidget.model.dtypes import Array, dtype_of, numpy_dtype
 from graphwidget.model.tensors import Shape
 
 OPSETS = {"": 21, "ai.onnx.ml": 3}
+_MOST_EXACT_FLOAT = 2**24
 _SPELLINGS = {"float32": "float", "float64": "double"}
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = {
@@ -91,7 +92,8 @@ def _signature(op: str, domain: str) -> tuple[list[str], list[str], dict[str, li
 class Writer:
     """`writer.Add(x, 1)` adds that ONNX op. A Python value takes the dtype that the op's other inputs call for."""
 
-    def __init__(self) -> None:
+    def __init__(self, seeds: np.random.Generator | None = None) -> None:
+        self._seeds = seeds
         self.source = ""
         """The path of the node that is being written, after which its ONNX nodes are named."""
         self.shapes: Sequence[Shape] = ()
@@ -140,6 +142,14 @@ class Writer:
             outputs.append(Value(self.unique(f"{name}:{port}"), gives or bound.get(variable) or allowed[variable][0]))
         self._nodes.append(helper.make_node(op, names, [each.name for each in outputs], name, None, domain, **attrs))
         return outputs
+
+    def random(self, op: str, like: Value, own_seeds: Sequence[int]) -> Value:
+        """With no seed of its own or of a session's, it is left to the runtime."""
+        if like.dtype not in ("float32", "float64"):
+            raise UnwritableError(f"on {like.dtype} values")
+        seeds = np.random.default_rng([each % 2**64 for each in own_seeds]) if any(own_seeds) else self._seeds
+        seed = None if seeds is None else float(seeds.integers(1, _MOST_EXACT_FLOAT))
+        return self.several(op, 1, like, dtype=element_type(like.dtype), gives=like.dtype, seed=seed)[0]
 
     def cast(self, x: Value, dtype: str) -> Value:
         if x.dtype == dtype:

@@ -2,8 +2,8 @@
 
 from functools import reduce
 
-from graphwidget.export.onnx.rules.registry import RULES, Rule, rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer, element_type
+from graphwidget.onnx.rules.registry import RULES, Rule, rule
+from graphwidget.onnx.writer import Value, Writer
 
 _SAME_NAME = """
     Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Div Elu Equal Erf Exp Floor
@@ -135,15 +135,3 @@ def select(w: Writer, condition: Value, x: Value, y: Value) -> Value:
         ones = w.filled(w.Sub(w.Shape(w.Shape(x)), w.Shape(w.Shape(condition))), 1, "int64")
         condition = w.Reshape(condition, w.Concat(w.Shape(condition), ones, axis=0), allowzero=1)
     return w.where(condition, x, y)
-
-
-def _random(op: str) -> Rule:
-    def write(w: Writer, shape: Value, *, dtype: str) -> list[Value]:
-        if dtype not in ("float32", "float64"):
-            raise UnwritableError(f"on {dtype} values")
-        return w.several(op, 1, w.filled(w.vector(shape), 0, dtype), dtype=element_type(dtype), gives=dtype)
-
-    return write
-
-
-RULES.update(RandomUniform=_random("RandomUniformLike"), RandomStandardNormal=_random("RandomNormalLike"))

@@ -5,8 +5,8 @@ A TensorArray's flow tensor stands for its contents, since it passes through eve
 
 from dataclasses import replace
 
-from graphwidget.export.onnx.rules.registry import rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer, element_type
+from graphwidget.onnx.rules.registry import rule
+from graphwidget.onnx.writer import UnwritableError, Value, Writer, element_type
 
 
 def _list(made: Value, dtype: str, grows: bool = False) -> Value:

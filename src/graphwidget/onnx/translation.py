@@ -7,13 +7,13 @@ from functools import partial
 
 from graphwidget.analysis.shapes import dtype_of
 from graphwidget.analysis.shapes.inference import Inference
-from graphwidget.export.onnx.dataflow import Dataflow
-from graphwidget.export.onnx.rules import RULES
-from graphwidget.export.onnx.writer import DTYPES, UnwritableError, Value, Writer
 from graphwidget.model import kinds
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
+from graphwidget.onnx.dataflow import Dataflow
+from graphwidget.onnx.rules import RULES
+from graphwidget.onnx.writer import DTYPES, UnwritableError, Value, Writer
 from graphwidget.ops.binding import bind, kernel_keywords
 from graphwidget.ops.registry import all_ops
 from graphwidget.scheduler import checkpoint

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.export.onnx.rules.registry import rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer
+from graphwidget.onnx.rules.registry import rule
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 _END = 2**63 - 1
 

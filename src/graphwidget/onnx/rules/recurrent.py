@@ -1,7 +1,7 @@
 """Fused recurrent cells, written out."""
 
-from graphwidget.export.onnx.rules.registry import RULES, Rule, rule
-from graphwidget.export.onnx.writer import Value, Writer
+from graphwidget.onnx.rules.registry import RULES, Rule, rule
+from graphwidget.onnx.writer import Value, Writer
 
 
 @rule("LSTMBlockCell")

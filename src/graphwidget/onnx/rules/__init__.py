@@ -3,7 +3,7 @@
 import pkgutil
 from importlib import import_module
 
-from graphwidget.export.onnx.rules.registry import RULES
+from graphwidget.onnx.rules.registry import RULES
 
 for _family in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_family.name}")

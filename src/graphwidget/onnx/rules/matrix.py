@@ -1,7 +1,7 @@
 """Products."""
 
-from graphwidget.export.onnx.rules.registry import rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer
+from graphwidget.onnx.rules.registry import rule
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 
 def _turned(w: Writer, x: Value, wanted: bool) -> Value:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.export.onnx.rules.array import channels_back, channels_first
-from graphwidget.export.onnx.rules.registry import RULES, Rule, rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer
+from graphwidget.onnx.rules.array import channels_back, channels_first
+from graphwidget.onnx.rules.registry import RULES, Rule, rule
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 
 def _spatial(items: Sequence[int], data_format: str) -> list[int]:

@@ -1,7 +1,7 @@
 """Choosing boxes, and cutting them out."""
 
-from graphwidget.export.onnx.rules.registry import rule
-from graphwidget.export.onnx.writer import Value, Writer
+from graphwidget.onnx.rules.registry import rule
+from graphwidget.onnx.writer import Value, Writer
 
 
 @rule("NonMaxSuppressionV2 NonMaxSuppressionV3")

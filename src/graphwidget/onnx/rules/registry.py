@@ -6,7 +6,7 @@ It returns a value or a list of them. It may leave out later outputs, and raises
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from graphwidget.export.onnx.writer import Value
+from graphwidget.onnx.writer import Value
 
 Rule = Callable[..., Value | Sequence[Value]]
 R = TypeVar("R", bound=Rule)

@@ -1,8 +1,8 @@
 """Reading the lookup tables that freezing has filled."""
 
-from graphwidget.export.onnx.rules.registry import rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer
 from graphwidget.model.dtypes import Array
+from graphwidget.onnx.rules.registry import rule
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 
 def _contents(handle: Value) -> tuple[Array, Array]:

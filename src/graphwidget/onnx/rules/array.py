@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphwidget.export.onnx.rules.registry import rule
-from graphwidget.export.onnx.writer import UnwritableError, Value, Writer
 from graphwidget.model.dtypes import Array
+from graphwidget.onnx.rules.registry import rule
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 
 @rule("Const HostConst")

@@ -1,0 +1,3 @@
+"""Translates a graph for inference into ONNX, for a file or for the onnxruntime engine."""
+
+EXTRA = '"graphwidget[onnx]"'
