@@ -21,7 +21,7 @@ Action = Callable[[Slots], None]
 
 def compile_items(items: Sequence[Instruction | Loop], wanted: set[int]) -> Action:
     """`wanted` are the slots that something reads."""
-    steps = [(_action(item, wanted), item.frees, item) for item in items]
+    steps = [(action_for(item, wanted), item.frees, item) for item in items]
 
     def run(slots: Slots) -> None:
         for action, frees, item in steps:
@@ -37,7 +37,7 @@ def compile_items(items: Sequence[Instruction | Loop], wanted: set[int]) -> Acti
     return run
 
 
-def _action(item: Instruction | Loop, wanted: set[int]) -> Action:
+def action_for(item: Instruction | Loop, wanted: set[int]) -> Action:
     if isinstance(item, Loop):
         return partial(item.turn, run_iteration=compile_items(item.items, wanted))
     if item.mark is not None:

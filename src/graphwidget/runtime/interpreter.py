@@ -21,6 +21,7 @@ from graphwidget.model.weights import SavedTensor, Weights
 from graphwidget.ops.binding import Binding
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.assets import find_asset
+from graphwidget.runtime.backlog import Part, stretched
 from graphwidget.runtime.dataflow import Facts
 from graphwidget.runtime.execution import compile_items
 from graphwidget.runtime.kernels import CustomOps, choose_kernel, is_pure
@@ -116,16 +117,22 @@ class _Program:
     def _complete(self) -> Plan:
         return make_plan(self._pruned, self._interpreter, shortcuts=False)
 
+    @cached_property
+    def _stretched(self) -> list[Part]:
+        return stretched(self._complete.items, self._complete.used, set())
+
     def run(self, values: Sequence[Any]) -> list[Any]:
         tracer = self._interpreter.tracer
-        if tracer is None:
-            plan, execute = self._quick
-        else:
-            plan, execute = self._complete, lambda slots: tracer.run(self._complete.items, slots)
+        plan = self._quick[0] if tracer is None else self._complete
         slots = plan.start.copy()
         for slot, value in zip(plan.feeds, values, strict=True):
             slots[slot] = value
-        execute(slots)
+        if tracer is None:
+            self._quick[1](slots)
+        elif tracer.backlog is None:
+            tracer.run(plan.items, slots)
+        else:
+            tracer.run_ahead(self._stretched, slots)
         return [None if slot is None else slots[slot] for slot in plan.fetches]
 
 
@@ -146,6 +153,7 @@ class NodeContext:
         self._instance = instance
         self._node = node
         self._callees: dict[str, _Callee] = {}
+        self._loop = instance.path(node) if instance.body.ops[node] in kinds.LOOP else ""
         self.output_dtypes = dtypes
 
     @property
@@ -186,11 +194,10 @@ class NodeContext:
         body, tracer = callee.instance.body, self._interpreter.tracer
         if len(arguments) != len(body.arguments):
             raise ValueError(f"it passes {len(arguments)} inputs, but {body.label} takes {len(body.arguments)}")
-        turns = tracer is not None and self._instance.body.ops[self._node] in kinds.LOOP
-        if tracer is not None and turns and tracer.frame != (frame := self._instance.path(self._node)):
-            tracer.frame, tracer.iteration = frame, 0
+        if tracer is not None and self._loop and tracer.frame != self._loop:
+            tracer.frame, tracer.iteration = self._loop, 0
         results = callee.program.run(arguments)[: len(body.results)]
-        if tracer is not None and turns and callee.attr == "body":
+        if tracer is not None and self._loop and callee.attr == "body":
             tracer.iteration += 1
         return results
 

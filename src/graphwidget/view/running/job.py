@@ -10,9 +10,9 @@ from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.runtime.observer import Cancelled, Observer, Step
+from graphwidget.runtime.recording import NanFinder, Recording, Sighting
 from graphwidget.scheduler import checkpoint
 from graphwidget.view.protocol import event
-from graphwidget.view.running.recording import NanFinder, Recording, Sighting
 
 _RECORDING_SECONDS = 0.1
 """Recording slows a round, so only some are recorded, for a run that ends early to have something to show."""

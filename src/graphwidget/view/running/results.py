@@ -11,6 +11,7 @@ from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.model.quantization import real_numbers
+from graphwidget.runtime.recording import MOST_KEPT_BYTES, Held, Kept, KeptStep, Recording, Visit, outermost_node
 from graphwidget.view.panels.spelling import element_text
 from graphwidget.view.panels.values import Preview, tensor_preview
 from graphwidget.view.picture.interior import BoxInterior
@@ -21,7 +22,6 @@ from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import request
 from graphwidget.view.running.classes import Classes, best_classes
 from graphwidget.view.running.controller import RunController
-from graphwidget.view.running.recording import MOST_KEPT_BYTES, Held, Kept, KeptStep, Recording, Visit, outermost_node
 from graphwidget.view.view import View
 
 STEPS_PER_PAGE = 100

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from graphwidget.model import kinds
 from graphwidget.ops.registry import all_ops
+from graphwidget.runtime.recording import Held, Kept, KeptStep, Recording
 from graphwidget.view.panels.raw_text import MOST_ELEMENTS_PRINTED
-from graphwidget.view.running.recording import Held, Kept, KeptStep, Recording
 
 _COMPUTING_FAMILIES = ("scalar", "matrix", "neural")
 _STORING_FAMILIES = ("state", "checkpoint")

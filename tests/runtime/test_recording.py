@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphwidget.model.paths import BodyInstance
-from graphwidget.view.running import recording
-from graphwidget.view.running.recording import NanFinder, Recording
+from graphwidget.runtime import recording
+from graphwidget.runtime.recording import NanFinder, Recording
 from tests.sketch import sketch
 
 CHAIN = "x Placeholder \n a Neg x \n b Neg a \n c Neg b"

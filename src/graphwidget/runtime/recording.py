@@ -1,17 +1,23 @@
 """Observers that keep what a run did: values, steps, times, and the first NaN."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, dtype_of
 from graphwidget.model.paths import BodyInstance
 from graphwidget.runtime.observer import Step
+from graphwidget.runtime.pruning import GraphElement
 
 MOST_KEPT_BYTES = 256_000_000
 MOST_STEPS = 20_000
 _BYTES_PER_STRING = 50
+BYTES_PER_VALUE = 200
+"""Roughly what Python needs to hold an array, however small."""
+_WEIGHT_READS = kinds.CONSTANT | kinds.VARIABLE | {"ReadVariableOp"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +58,7 @@ class Visit:
     """Of outputs that no step holds, which the next ones may replace."""
 
 
-def _size_of(array: Array) -> int:
+def size_of(array: Array) -> int:
     if array.dtype.kind == "O":
         return sum(len(item) + _BYTES_PER_STRING for item in array.flat)
     # A slice keeps all of its base alive.
@@ -113,7 +119,7 @@ class Recording:
             return None if value is None else "handle"
         if id(value) in self._kept:
             return self._kept[id(value)]
-        size = _size_of(value)
+        size = size_of(value)
         if self._bytes + size > MOST_KEPT_BYTES:
             return Kept(dtype_of(value), value.shape, None)
         self._bytes += size
@@ -121,6 +127,73 @@ class Recording:
         if shared:
             self._kept[id(value)] = kept
         return kept
+
+
+@dataclass(slots=True)
+class Series:
+    """The values that one tensor had, each with the number of the step that gave it."""
+
+    tensor: GraphElement
+    arrays: list[Array] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)
+
+
+class FullRecording(Recording):
+    """Also keeps every iteration of the wanted tensors. It drops none of them, so its owner must watch `size`."""
+
+    def __init__(self, is_wanted: Callable[[GraphElement], bool] | None = None) -> None:
+        super().__init__()
+        self.series: dict[str, Series] = {}
+        """By path, in the order of the run."""
+        self.size = 0
+        """In bytes, without the weights, which the session holds anyway."""
+        self._is_wanted = is_wanted
+        self._by_place: dict[tuple[str, int, int], Series | None] = {}
+        self._counted: set[int] = set()
+
+    def __call__(self, step: Step) -> None:
+        for port, value in enumerate(step.outputs):
+            if isinstance(value, np.ndarray) and (series := self._series_of(step.instance, step.node, port)):
+                self._extend(series, value, self.step_count)
+        super().__call__(step)
+
+    def add(self, tensor: GraphElement, value: Array, step: int) -> None:
+        """Keeps a feed or a result, wanted or not, unless a step has given it."""
+        if tensor.path not in self.series:
+            self.series[tensor.path] = Series(tensor)
+            self._extend(self.series[tensor.path], value, step)
+            self.note(tensor.instance, tensor.node, tensor.port or 0, value)
+
+    def _series_of(self, instance: BodyInstance, node: int, port: int) -> Series | None:
+        place = instance.prefix, node, port
+        if place not in self._by_place:
+            tensor = GraphElement(instance, node, port)
+            # A function's result is no tensor, and a fed tensor stays as it was fed although its node may run.
+            is_kept = tensor.op not in kinds.RESULT and tensor.path not in self.series
+            is_kept = is_kept and (self._is_wanted is None or self._is_wanted(tensor))
+            self._by_place[place] = self.series.setdefault(tensor.path, Series(tensor)) if is_kept else None
+        return self._by_place[place]
+
+    def _extend(self, series: Series, value: Array, step: int) -> None:
+        self._retain(value, is_weight=not series.arrays and series.tensor.op in _WEIGHT_READS)
+        self.size += BYTES_PER_VALUE
+        series.arrays.append(value)
+        series.steps.append(step)
+
+    def _retain(self, value: Array, is_weight: bool = False) -> None:
+        if id(value) not in self._kept:
+            self._kept[id(value)] = Kept(dtype_of(value), value.shape, value)
+            owner = value.base if isinstance(value.base, np.ndarray) else value
+            if id(owner) not in self._counted:
+                self._counted.add(id(owner))
+                self.size += 0 if is_weight else size_of(owner)
+
+    def _hold(self, value: Any, shared: bool = True) -> Held:
+        if not isinstance(value, np.ndarray):
+            return super()._hold(value)
+        if self._is_wanted is None:
+            self._retain(value)
+        return self._kept.get(id(value)) or Kept(dtype_of(value), value.shape, None)
 
 
 def outermost_node(instance: BodyInstance, node: int) -> int:
@@ -147,6 +220,8 @@ def _fault_of(value: Any) -> int:
 class Sighting:
     path: str
     round: int
+    tensor: str
+    """The output or the variable that holds it."""
 
 
 class NanFinder:
@@ -163,15 +238,18 @@ class NanFinder:
             # A constant infinity is a bound or a mask, and meant.
             is_meant = step.instance.body.ops[step.node] == "Const"
             if fault > is_meant and fault > max(map(_fault_of, step.inputs), default=0):
-                self._found(step.instance.path(step.node), fault)
+                path = step.instance.path(step.node)
+                values = {f"{path}:{port}": value for port, value in enumerate(step.outputs)}
+                values |= {f"{name}:0": after for name, _, after in step.assignments}
+                self._found(path, next(name for name in values if _fault_of(values[name]) == fault), fault)
 
     def check(self, name: str, value: Array | None) -> None:
         """For a feed, and for a result of an engine that reports no steps."""
         if self.nan is None and (fault := _fault_of(value)):
-            self._found(name, fault)
+            self._found(name, name, fault)
 
-    def _found(self, path: str, fault: int) -> None:
+    def _found(self, path: str, tensor: str, fault: int) -> None:
         if fault == 2:
-            self.nan = Sighting(path, self.round)
+            self.nan = Sighting(path, self.round, tensor)
         elif self.infinity is None:
-            self.infinity = Sighting(path, self.round)
+            self.infinity = Sighting(path, self.round, tensor)
