@@ -19,7 +19,7 @@ from graphwidget.api.layers import Layers
 from graphwidget.api.listings import FoundNodes, Inputs, Nodes, Outputs, Problems
 from graphwidget.api.names import Lookup, name_of, names_of
 from graphwidget.api.nodes import Function, Node, Tensor, node_lookup
-from graphwidget.api.session import Session
+from graphwidget.api.session import MOST_TRACED_BYTES, Session
 from graphwidget.engines.runner import Runner, evaluator
 from graphwidget.errors import GraphError, UnknownNameError, warn
 from graphwidget.model.dtypes import Array
@@ -30,6 +30,8 @@ from graphwidget.schema import protos
 
 if TYPE_CHECKING:
     import networkx as nx
+
+    from graphwidget.api.trace import Trace
 
 
 class Graph:
@@ -196,6 +198,17 @@ class Graph:
     def run(self, fetches: Any, feeds: Mapping[Any, Any] | None = None) -> Any:
         """Computes one fetch or a list in the graph's default session."""
         return self._default_session.run(fetches, feeds)
+
+    def trace(
+        self,
+        fetches: Any,
+        feeds: Mapping[Any, Any] | None = None,
+        *,
+        keep: Any = None,
+        max_bytes: float = MOST_TRACED_BYTES,
+    ) -> "Trace":
+        """Runs in the graph's default session, and keeps every tensor's value. See `Session.trace`."""
+        return self._default_session.trace(fetches, feeds, keep=keep, max_bytes=max_bytes)
 
     def call(
         self, inputs: Any = None, signature: str | None = None, *, batch_size: int | None = None

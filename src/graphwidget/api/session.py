@@ -1,12 +1,17 @@
 """The handle on a session."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphwidget.api.names import Lookup, name_of
 from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import Array
+
+if TYPE_CHECKING:
+    from graphwidget.api.trace import Trace
+
+MOST_TRACED_BYTES = 2_000_000_000
 
 
 class Session:
@@ -20,13 +25,25 @@ class Session:
 
         A tensor ("x:0") gives an array, and an operation ("x") gives None.
         """
-        if feeds is not None and not isinstance(feeds, Mapping):
-            raise GraphError(f'Feeds must be a dict such as {{"x:0": array}}, but got {type(feeds).__name__}.')
-        named_feeds = {name_of(name): value for name, value in (feeds or {}).items()}
-        if len(named_feeds) < len(feeds or {}):
-            raise GraphError("Two of the feeds name the same tensor. Feed it once.")
-        values = iter(self._runner.run(_flatten(fetches), named_feeds))
+        values = iter(self._runner.run(_flatten(fetches), _named_feeds(feeds)))
         return _arrange(fetches, values)
+
+    def trace(
+        self,
+        fetches: Any,
+        feeds: Mapping[Any, Any] | None = None,
+        *,
+        keep: Any = None,
+        max_bytes: float = MOST_TRACED_BYTES,
+    ) -> "Trace":
+        """Runs as `run` does, and keeps the value of every tensor on the way.
+
+        `keep` narrows it to the feeds, the fetches and the given tensors, nodes, scopes or layers.
+        A run whose kept values pass `max_bytes` is stopped.
+        """
+        from graphwidget.api.trace import trace
+
+        return trace(self._runner, _flatten(fetches), _named_feeds(feeds), keep, max_bytes)
 
     def call(
         self, inputs: Any = None, signature: str | None = None, *, batch_size: int | None = None
@@ -65,6 +82,15 @@ class Session:
         runner = self._runner
         state = "closed" if runner.closed else runner.engine + f" ({runner.kernels})" * bool(runner.kernels)
         return f"<Session of {runner.model.origin.label!r}, {state}>"
+
+
+def _named_feeds(feeds: Mapping[Any, Any] | None) -> dict[str, Any]:
+    if feeds is not None and not isinstance(feeds, Mapping):
+        raise GraphError(f'Feeds must be a dict such as {{"x:0": array}}, but got {type(feeds).__name__}.')
+    named = {name_of(name): value for name, value in (feeds or {}).items()}
+    if len(named) < len(feeds or {}):
+        raise GraphError("Two of the feeds name the same tensor. Feed it once.")
+    return named
 
 
 def _flatten(fetches: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import pairwise
 from operator import itemgetter
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from graphwidget.model import kinds
 from graphwidget.runtime.execution import Action, action_for
-from graphwidget.runtime.instructions import Instruction, Loop, Slots
+from graphwidget.runtime.instructions import Instruction, Loop, Slots, conform
 from graphwidget.runtime.kernels import FORWARDING_OPS, INTERPRETED_OPS, merge
 from graphwidget.runtime.observer import Observer, Step
 from graphwidget.runtime.recording import BYTES_PER_VALUE, size_of
@@ -110,7 +111,13 @@ def _action(item: Instruction, used: set[int]) -> Action:
             slots[target] = slots[source]
 
         return hand_on
+    if is_simple and op == "Const":
+        return partial(_put, item.outputs[0], cache(lambda: conform(item.kernel([])[0], item.dtypes[0])))
     return action_for(item, used)
+
+
+def _put(slot: int, value: Callable[[], Any], slots: Slots) -> None:
+    slots[slot] = value()
 
 
 def _gatherer(slots: list[int]) -> Callable[[Slots], Sequence[Any]]:

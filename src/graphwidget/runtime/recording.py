@@ -1,6 +1,6 @@
 """Observers that keep what a run did: values, steps, times, and the first NaN."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array, dtype_of
+from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.runtime.observer import Step
 from graphwidget.runtime.pruning import GraphElement
@@ -48,6 +49,7 @@ class KeptStep:
 class Visit:
     """All that one node did in a run."""
 
+    instance: BodyInstance
     first_step: int
     outputs: list[Held] = field(default_factory=list)
     """From the last time that it ran."""
@@ -104,6 +106,12 @@ class Recording:
         visit.outputs = [*visit.outputs, *[None] * (port + 1 - len(visit.outputs))]
         visit.outputs[port] = Kept(dtype_of(value), value.shape, value)
 
+    def note_variables(self, model: Model, values: Mapping[str, Array], fed: Container[int]) -> None:
+        """A variable's node shows its value after the run, whether it gives a handle or a reference."""
+        for name, value in values.items():
+            if (node := model.variables[name].node) in self.visits.get("", {}) and node not in fed:
+                self.note(BodyInstance(model.body), node, 0, value)
+
     def output(self, instance: BodyInstance, node: int, port: int) -> Held:
         visit = self.visits.get(instance.prefix, {}).get(node)
         return visit.outputs[port] if visit and 0 <= port < len(visit.outputs) else None
@@ -111,7 +119,7 @@ class Recording:
     def _visit(self, instance: BodyInstance, node: int) -> Visit:
         visits = self.visits.setdefault(instance.prefix, {})
         if node not in visits:
-            visits[node] = Visit(self.step_count)
+            visits[node] = Visit(instance, self.step_count)
         return visits[node]
 
     def _hold(self, value: Any, shared: bool = True) -> Held:

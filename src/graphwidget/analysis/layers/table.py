@@ -40,6 +40,8 @@ class LayerTable:
     multiply_adds: int
     """Of the layers for which they are known."""
     notes: Sequence[str]
+    nodes: Sequence[Sequence[tuple[str, int]]]
+    """For each layer, the prefix and the number of each node that works on its data."""
 
 
 _Found = tuple[str, str, TensorAt, list[Step]]
@@ -53,6 +55,7 @@ def _find_layers(model: Model) -> LayerTable:
     network = model.derive(Network)
     layers, looping, stored = [], False, dict[Weight, int]()
     counted: set[Step] = set()
+    nodes = []
     for name, kind, (instance, node, port), steps in (_declared if model.declared_layers else _found)(model, network):
         weights = (
             _as_keras_counts(model, name, network.weights(steps)) if model.layer_configs else network.weights(steps)
@@ -61,6 +64,7 @@ def _find_layers(model: Model) -> LayerTable:
         # Not every product takes data: that of a cell's first, empty state does not.
         own = [*steps, *(step for step in fixed_ancestors(*steps) if step not in counted)]
         counted.update(own)
+        nodes.append(list(dict.fromkeys((step.instance.prefix, step.node) for step in steps)))
         amounts = [node_multiply_adds(model, step.instance, step.node) for step in own]
         looping |= any(amount and step.loop_depth for amount, step in zip(amounts, own, strict=True))
         work = None if None in amounts else sum(filter(None, amounts))
@@ -80,6 +84,7 @@ def _find_layers(model: Model) -> LayerTable:
         total,
         sum(layer.multiply_adds or 0 for layer in layers),
         [note for note, applies in notes.items() if applies],
+        nodes,
     )
 
 

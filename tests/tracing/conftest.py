@@ -1,0 +1,3 @@
+from tests.runtime.conftest import either_graph, graph
+
+__all__ = ["either_graph", "graph"]
