@@ -56,7 +56,7 @@ def test_any_tensor_is_fetched_and_fed(saved):
 
 def test_the_command_line_offers_it(saved):
     result = CliRunner().invoke(main, ["run", str(saved), "--engine", "onnxruntime", "--feed", "x=[[1,0,0]]", "--json"])
-    assert_close(np.ravel(list(json.loads(result.stdout).values())), np.tanh(X[0]))
+    assert_close(np.ravel([each["value"] for each in json.loads(result.stdout).values()]), np.tanh(X[0]))
 
 
 def test_flags_are_honoured_whether_fed_or_left_at_their_defaults():

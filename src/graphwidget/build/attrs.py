@@ -46,6 +46,10 @@ def encode_attr(attr: AttrDef, value: Any) -> protos.AttrValue:
     if (is_list and items and items[0] is value) or not all(isinstance(item, taken) for item in items):
         raise TypeError(f'"{attr.name}" is of the type {attr.type}, which {value!r} is not')
     stored = [encode(item) for item in items]
+    if attr.type == "tensor":  # a constructor would serialize it, which is slow for weights
+        proto = protos.AttrValue()
+        proto.tensor.CopyFrom(stored[0])
+        return proto
     proto = protos.AttrValue(list={field: stored}) if is_list else protos.AttrValue(**{field: stored[0]})
     if attr.minimum is not None and (size := len(items) if is_list else value) < attr.minimum:
         subject = f'the length of "{attr.name}"' if is_list else f'"{attr.name}"'

@@ -16,7 +16,7 @@ from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.model.tensors import Shape
 from graphwidget.onnx.translation import Refusal, Translation
-from graphwidget.onnx.writer import DTYPES, OPSETS, Value, Writer, described, names_read
+from graphwidget.onnx.writer import DTYPES, OPSETS, Value, Writer, described, element_type, names_read
 from graphwidget.rewrite.cautions import some_names
 
 _IR_VERSION = 10  # the oldest that has the opset, so that the most runtimes open the file
@@ -104,6 +104,7 @@ def failed_check(proto: onnx.ModelProto, weights: Weights) -> str:
 
 def with_weights(proto: onnx.ModelProto, weights: Weights) -> bytes:
     for name, array in weights.items():
-        proto.graph.initializer.append(numpy_helper.from_array(array, name))
+        weight = proto.graph.initializer.add(name=name, dims=array.shape, data_type=element_type(array_dtype(array)))
+        weight.raw_data = array.tobytes()
     content: bytes = proto.SerializeToString()
     return content

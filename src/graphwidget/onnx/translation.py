@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,6 +13,8 @@ from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
 from graphwidget.onnx.dataflow import Dataflow
+from graphwidget.onnx.fusing import fused
+from graphwidget.onnx.recurrence import Iteration, recurrent_results
 from graphwidget.onnx.rules import RULES
 from graphwidget.onnx.writer import DTYPES, UnwritableError, Value, Writer
 from graphwidget.ops.binding import bind, kernel_keywords
@@ -21,6 +24,8 @@ from graphwidget.scheduler import checkpoint
 _FORWARDING = kinds.SWITCH | kinds.ENTER | kinds.NEXT_ITERATION | kinds.RESULT | {"LoopCond"}
 _UNPACKING = frozenset({"Dequantize"})
 """Written as their result, which needs constant inputs."""
+_REARRANGING = kinds.SPLIT | kinds.SLICE | kinds.RESHAPE
+"""Also written as their result where they can be, since a loop's body may cut up its weights anew in each step."""
 STRUCTURAL_OPS = _FORWARDING | _UNPACKING | kinds.MERGE | kinds.EXIT | kinds.BRANCH | kinds.WHILE | kinds.TABLE
 """The ops that need no rule."""
 
@@ -108,19 +113,21 @@ class Translation:
             return self._branch(node, inputs)
         if op in kinds.TABLE:
             return [self._table(node)]
-        if op in _UNPACKING:
-            if any(each.constant is None for each in inputs):
-                raise UnwritableError("of values that are not constant")
+        if op in _UNPACKING | _REARRANGING and all(each.constant is not None for each in inputs):
             kernel = all_ops()[op].kernel
             assert kernel is not None
-            unpack = bind(kernel, body, node, None)
-            return [self._writer.constant(each) for each in unpack([each.constant for each in inputs])]
+            with suppress(ValueError, IndexError):  # which is for the run to report
+                arrays = bind(kernel, body, node, None)([each.constant for each in inputs])
+                return [self._writer.constant(each) for each in arrays]
+        if op in _UNPACKING:
+            raise UnwritableError("of values that are not constant")
         if op not in RULES:
             raise UnwritableError
         attrs = body.current_attrs(node)
         settings = {name: attrs[name] for name in kernel_keywords(RULES[op]).named if name in attrs}
         results = RULES[op](self._writer, *inputs, **settings)
-        return [results] if isinstance(results, Value) else results
+        results = [results] if isinstance(results, Value) else results
+        return [fused(self._writer, each) for each in results] if op in kinds.ARITHMETIC | kinds.SUM else results
 
     def _table(self, node: int) -> Value:
         body = self._body
@@ -188,9 +195,13 @@ class Translation:
     ) -> list[Value]:
         def iteration(_: Value, state: list[Value]) -> list[Value]:
             following = step(state)
-            return [self._truth(test(following)), *following]
+            written.append(Iteration(state, following, self._truth(test(following))))
+            return [written[0].condition, *following]
 
-        return self._writer.loop(None, self._truth(test(first)), first, iteration)
+        w, written, start = self._writer, list[Iteration](), self._writer.position
+        last = w.loop(None, self._truth(test(first)), first, iteration)
+        quicker = recurrent_results(w, start, first, written[0])
+        return [quicker.get(at, each) for at, each in enumerate(last)]
 
     def _inside(self, given: Mapping[Endpoint, Value], tensors: Sequence[Endpoint]) -> list[Value]:
         """Writes part of the same body, and forgets its values, which are not visible outside an inner graph."""

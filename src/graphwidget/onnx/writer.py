@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -36,8 +36,8 @@ class Value:
     is_list: bool = False
     grows: bool = False
     """Whether a write past a list's end lengthens it."""
-    is_blank: bool = False
-    """Whether it is a list that nothing has been written to."""
+    blanks: "Value | None" = None
+    """The length of a list that nothing has been written to."""
     rows: "Value | None" = None
     """A tensor that holds a list's items, which is cheaper to read."""
     table: tuple[Array, Array] | None = None
@@ -65,6 +65,17 @@ class Value:
     def varying(self) -> "Value":
         """What still holds when a loop or a branch may have put another value in its place."""
         return Value(self.name, self.dtype, is_list=self.is_list, grows=self.grows)
+
+
+class Made(NamedTuple):
+    """How a value came about. Later ones have greater positions."""
+
+    op: str
+    operands: list[Value]
+    attrs: dict[str, Any]
+    output: str
+    port: int
+    position: int
 
 
 def element_type(dtype: str) -> int:
@@ -101,9 +112,27 @@ class Writer:
         self.constants: dict[str, Array] = {}
         self._names: dict[str, int] = {}
         self._nodes: list[onnx.NodeProto] = []
+        self._makers: dict[str, Made] = {}
 
     def __getattr__(self, op: str) -> Callable[..., Value]:
         return lambda *inputs, **attrs: self.several(op, 1, *inputs, **attrs)[0]
+
+    @property
+    def position(self) -> int:
+        """That of the next value."""
+        return len(self._makers)
+
+    def maker(self, value: Value) -> Made | None:
+        return self._makers.get(value.name)
+
+    def operands(self, value: Value, op: str) -> list[Value]:
+        """Empty unless that op made the value. A rule may use them in its place, and what is left unused is dropped."""
+        made = self.maker(value)
+        return made.operands if made and made.op == op else []
+
+    @staticmethod
+    def is_scalar(value: Value, number: float) -> bool:
+        return value.constant is not None and not value.constant.ndim and value.constant.item() == number
 
     def unique(self, wanted: str) -> str:
         name = wanted
@@ -127,7 +156,7 @@ class Writer:
         variables = [takes[min(at, len(takes) - 1)] for at in range(len(inputs))]
         pairs = list(zip(variables, inputs, strict=True))
         bound = {variable: each.dtype for variable, each in pairs if isinstance(each, Value)}
-        names = []
+        names, operands = [], []
         for variable, each in pairs:
             if each is not None and not isinstance(each, Value):
                 usual = "int64" if "int64" in allowed[variable] else allowed[variable][0]
@@ -135,11 +164,13 @@ class Writer:
             if each is not None and each.dtype not in allowed[variable]:
                 raise UnwritableError(f"on {each.dtype} values")
             names.append("" if each is None else each.name)
+            operands += [] if each is None else [each]
         name = self.unique(f"{self.source}/{op}")
         outputs = []
         for port in range(count):
             variable = returns[min(port, len(returns) - 1)]
             outputs.append(Value(self.unique(f"{name}:{port}"), gives or bound.get(variable) or allowed[variable][0]))
+            self._makers[outputs[-1].name] = Made(op, operands, attrs, outputs[-1].name, port, self.position)
         self._nodes.append(helper.make_node(op, names, [each.name for each in outputs], name, None, domain, **attrs))
         return outputs
 

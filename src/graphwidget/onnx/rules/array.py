@@ -8,6 +8,8 @@ from graphwidget.model.dtypes import Array
 from graphwidget.onnx.rules.registry import rule
 from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
+_FEW_CHANNELS = 4
+
 
 @rule("Const HostConst")
 def const(w: Writer, *, value: Array) -> Value:
@@ -61,6 +63,9 @@ def broadcast_to(w: Writer, x: Value, dims: Value) -> Value:
 
 @rule("Reshape")
 def reshape(w: Writer, x: Value, dims: Value) -> Value:
+    known = w.shapes[0]
+    if dims.constant is None and known is not None and known.count(None) <= 1 and 0 not in known:
+        return w.Reshape(x, [size or -1 for size in known])
     may_be_empty = dims.constant is None or not dims.constant.all()
     return w.Reshape(x, w.vector(dims), allowzero=int(may_be_empty))
 
@@ -169,7 +174,22 @@ def channels_first(w: Writer, x: Value, data_format: str) -> Value:
     if x.shape is not None and x.rank != len(data_format):
         raise UnwritableError("with several batch dimensions")
     x = replace(x, shape=x.shape or (None,) * len(data_format))
-    return x if data_format[1] == "C" else w.transpose(x, [0, x.rank - 1, *range(1, x.rank - 1)])
+    return x if data_format[1] == "C" else _transposed_early(w, x, [0, x.rank - 1, *range(1, x.rank - 1)])
+
+
+def _transposed_early(w: Writer, x: Value, order: list[int]) -> Value:
+    """Arithmetic with a number for each of a few channels is slow while they are last, so it goes after the move."""
+    made, steps, source = w.maker(x), [], x
+    while made and made.op in ("Add", "Sub", "Mul", "Div") and (x.dims[-1] or np.inf) <= _FEW_CHANNELS:
+        operand, given = made.operands[0], made.operands[1].constant
+        if given is None or operand.shape != x.shape or operand.constant is not None:
+            break
+        steps.append((made.op, given.reshape((1,) * (x.rank - given.ndim) + given.shape).transpose(order)))
+        source, made = operand, w.maker(operand)
+    moved = w.transpose(source, order)
+    for op, given in reversed(steps):
+        moved = replace(w.several(op, 1, moved, given)[0], shape=moved.shape)
+    return moved
 
 
 def channels_back(w: Writer, x: Value, data_format: str) -> Value:

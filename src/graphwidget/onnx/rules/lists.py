@@ -18,6 +18,8 @@ def _zero(w: Writer, dtype: str) -> Value:
 
 
 def _length(w: Writer, items: Value) -> Value:
+    if items.blanks:
+        return w.int64(items.blanks)
     return w.Gather(w.Shape(items.rows), 0) if items.rows else w.SequenceLength(items)
 
 
@@ -37,7 +39,7 @@ def from_tensor(w: Writer, rows: Value, element_shape: Value | None = None) -> V
 @rule("TensorListReserve")
 def reserve(w: Writer, element_shape: Value | None, count: Value, *, element_dtype: str) -> Value:
     blank = from_tensor(w, w.Expand(_zero(w, element_dtype), w.vector(count)))
-    return replace(blank, rows=None, is_blank=True)
+    return replace(blank, rows=None, blanks=count)
 
 
 @rule("TensorListLength")
@@ -128,7 +130,7 @@ def array_size(w: Writer, handle: Value, flow: Value) -> Value:
 
 @rule("TensorArrayScatterV3")
 def array_scatter(w: Writer, handle: Value, indices: Value, rows: Value, flow: Value) -> Value:
-    if not flow.is_blank:
+    if not flow.blanks:
         raise UnwritableError("into an array that has been written to")
     indices = w.int64(indices)
     count = w.Max(w.Unsqueeze(_length(w, flow), [0]), w.Add(w.ReduceMax(indices), 1))

@@ -1,5 +1,8 @@
 """Products."""
 
+from collections.abc import Sequence
+from string import ascii_letters
+
 from graphwidget.onnx.rules.registry import rule
 from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
@@ -26,4 +29,39 @@ def einsum(w: Writer, *inputs: Value, equation: str) -> Value:
     labels = equation.partition("->")[2].replace(".", "")
     if len(set(labels)) < len(labels):
         raise UnwritableError("with a repeated label in its output")
-    return w.Einsum(*inputs, equation=equation)
+    operands, result = _spelled_out(inputs, equation)
+    if len(operands) == 2 and (product := _as_product(w, inputs, operands, result)):
+        return product
+    return w.Einsum(*inputs, equation=f"{','.join(operands)}->{result}")
+
+
+def _spelled_out(inputs: Sequence[Value], equation: str) -> tuple[list[str], str]:
+    """With letters for each ellipsis, since ONNX needs those of one equation to be equally long."""
+    left, _, result = equation.replace(" ", "").partition("->")
+    operands = left.split(",")
+    if "..." not in left or any(each.shape is None for each in inputs):
+        return operands, result if "..." in left else result.replace("...", "")
+    counts = [
+        each.rank - len(labels) + 3 if "..." in labels else 0 for each, labels in zip(inputs, operands, strict=True)
+    ]
+    spare = "".join(letter for letter in ascii_letters if letter not in equation)[: max(counts)]
+    pairs = zip(operands, counts, strict=True)
+    return [labels.replace("...", spare[len(spare) - count :]) for labels, count in pairs], result.replace("...", spare)
+
+
+def _as_product(w: Writer, inputs: Sequence[Value], operands: list[str], result: str) -> Value | None:
+    """Runtimes are quicker with a batch of matrix products, if that is all it is."""
+    a, b = operands
+    rows, columns = ([each for each in own if each not in other and each in result] for own, other in ((a, b), (b, a)))
+    inner, batch = ([each for each in a if each in b and (each in result) == is_kept] for is_kept in (False, True))
+    orders = [*batch, *rows, *inner], [*batch, *inner, *columns]
+    is_plain = all(
+        sorted(order) == sorted(set(own)) == sorted(own) for order, own in zip(orders, operands, strict=True)
+    )
+    if not (is_plain and len(inner) == len(columns) == 1 and (len(rows) == 1 or not batch)) or "." in a + b:
+        return None
+    left, right = (
+        w.transpose(value, [own.index(each) for each in order])
+        for value, own, order in zip(inputs, operands, orders, strict=True)
+    )
+    return w.transpose(w.MatMul(left, right), [[*batch, *rows, *columns].index(each) for each in result])

@@ -45,6 +45,18 @@ def _window(
     return attrs | {"auto_pad": "SAME_UPPER"}
 
 
+def _before_padding(w: Writer, x: Value, data_format: str) -> tuple[Value, list[int]]:
+    """Zeros that were put around an image are left to the convolution, which saves a copy."""
+    made = w.maker(x)
+    if made and made.op == "Pad" and not made.attrs and len(made.operands) == 2:
+        image, pads = made.operands
+        if pads.constant is not None and pads.constant.size == 2 * len(data_format):
+            explicit = _explicit(pads.constant.reshape(2, -1).T.ravel().tolist(), data_format)
+            if sum(explicit) == np.abs(pads.constant).sum():
+                return image, explicit
+    return x, []
+
+
 def _convolution(is_depthwise: bool) -> Rule:
     def write(
         w: Writer,
@@ -57,9 +69,12 @@ def _convolution(is_depthwise: bool) -> Rule:
         dilations: list[int],
         explicit_paddings: Sequence[int] = (),
     ) -> Value:
+        explicit = _explicit(explicit_paddings, data_format)
+        if padding == "VALID":
+            x, explicit = _before_padding(w, x, data_format)
         x, kernel = channels_first(w, x, data_format), _kernel(filters)
         steps, gaps = _spatial(strides, data_format), _spatial(dilations, data_format)
-        window = _window(x, kernel, steps, gaps, padding, _explicit(explicit_paddings, data_format))
+        window = _window(x, kernel, steps, gaps, padding, explicit)
         depth = filters.dims[-2] or 1
         groups = depth if is_depthwise else (x.dims[1] or depth) // depth
         if is_depthwise:
