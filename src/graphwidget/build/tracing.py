@@ -45,6 +45,10 @@ class Tensor(Output):
         """The same tensor, of which the writer knows more than its op's rule can tell."""
         return Tensor(self.name, self.dtype, self.tracer, Known(None if shape is None else tuple(shape)))
 
+    def resolved(self) -> "Tensor":
+        """What a node takes when it is given this tensor. A subclass can put off writing it until then."""
+        return self
+
     def _with(self, op: str, *inputs: Any) -> "Tensor":
         return self.tracer.innermost.op(op, *inputs)
 
@@ -59,6 +63,12 @@ class Tensor(Output):
 
     def __mul__(self, other: Any) -> "Tensor":
         return self._with("Mul", self, other)
+
+    def __rmul__(self, other: Any) -> "Tensor":
+        return self._with("Mul", other, self)
+
+    def __rtruediv__(self, other: Any) -> "Tensor":
+        return self._with("RealDiv", other, self)
 
     def __truediv__(self, other: Any) -> "Tensor":
         return self._with("RealDiv", self, other)
@@ -78,11 +88,12 @@ class Tracer:
     """While a loop's body is being traced, `op` writes into that body, whichever tracer it is asked of."""
 
     def __init__(self, target: protos.GraphDef | protos.FunctionDef, outer: "Tracer | None" = None) -> None:
+        self.target = target
         self.builder = NodeBuilder(target)
         self._nodes = target.node if isinstance(target, protos.GraphDef) else target.node_def
-        self._library: protos.FunctionDefLibrary = outer._library if outer else target.library  # type: ignore[union-attr]  # noqa: SLF001
+        self.library: protos.FunctionDefLibrary = outer.library if outer else target.library  # type: ignore[union-attr]
         self._open: list[Tracer] = outer._open if outer else [self]  # noqa: SLF001
-        self._captured: dict[Tensor, Tensor] = {}
+        self.captured: dict[Tensor, Tensor] = {}
 
     @property
     def innermost(self) -> "Tracer":
@@ -119,25 +130,34 @@ class Tracer:
 
     def own(self, value: Any) -> Any:
         """A tensor from outside a loop becomes an argument of its body."""
-        if not isinstance(value, Tensor) or value.tracer is self:
+        if not isinstance(value, Tensor) or (value := value.resolved()).tracer is self:
             return value
-        if value not in self._captured:
-            self._captured[value] = self._argument(value.node.rpartition("/")[2] or "captured", value)
-        return self._captured[value]
+        if value not in self.captured:
+            self.captured[value] = self.argument(value.node.rpartition("/")[2] or "captured", value)
+        return self.captured[value]
 
-    def _argument(self, name: str, like: Tensor) -> Tensor:
+    def argument(self, name: str, like: Tensor) -> Tensor:
         plain = "".join(each if each.isascii() and each.isalnum() else "_" for each in name.lower()).strip(
             "_0123456789"
         )
         return Tensor(self.builder.argument(plain or "value", like.dtype).name, like.dtype, self, Known(like.shape))
 
     @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Makes this the innermost tracer."""
+        self._open.append(self)
+        try:
+            yield
+        finally:
+            self._open.pop()
+
+    @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        nodes, functions = len(self._nodes), len(self._library.function)
+        nodes, functions = len(self._nodes), len(self.library.function)
         try:
             yield
         except BaseException:
-            del self._nodes[nodes:], self._library.function[functions:]
+            del self._nodes[nodes:], self.library.function[functions:]
             raise
 
     def size(self, tensor: Tensor, axis: int) -> Size:
@@ -165,20 +185,17 @@ class Tracer:
     def repeat(self, count: Size, start: dict[str, Tensor], step: Callable[..., Sequence[Tensor]]) -> list[Tensor]:
         """Calls `step(index, *values)` that many times. The values keep their shapes, and are returned."""
         outer = self.innermost
-        stem = f"loop_{len(self._library.function) // 2}"
+        stem = f"loop_{len(self.library.function) // 2}"
         body_def, cond_def = (
-            self._library.function.add(signature={"name": f"{stem}_{part}"}) for part in ("body", "cond")
+            self.library.function.add(signature={"name": f"{stem}_{part}"}) for part in ("body", "cond")
         )
         body = Tracer(body_def, outer)
         limit = count if isinstance(count, Tensor) else self.constant(count, "int32", "steps")
         initial = {"index": self.constant(0, "int32", "first"), "limit": limit, **start}
-        self._open.append(body)
-        try:
-            index, same_limit, *values = (body._argument(name, value) for name, value in initial.items())
+        with body.writing():
+            index, same_limit, *values = (body.argument(name, value) for name, value in initial.items())
             results = [index + 1, same_limit, *map(body.own, step(index, *values))]
-        finally:
-            self._open.pop()
-        captured = body._captured
+        captured = body.captured
         for arg, result in zip(body_def.signature.input_arg[:], [*results, *captured.values()], strict=True):
             body.builder.result(f"next_{arg.name}", result)
         cond = NodeBuilder(cond_def)

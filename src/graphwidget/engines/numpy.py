@@ -8,7 +8,7 @@ from graphwidget.runtime.requirements import RunRequirements
 
 class NumPyEngine(Engine):
     label = "the built-in engine"
-    abilities = Abilities(steps=True, intermediate_values=True, training=True, custom_ops=True)
+    abilities = Abilities(steps=True, intermediate_values=True, training=True, gradients=True, custom_ops=True)
     ops = staticmethod(supported_ops)
 
     def __init__(self, local: Interpreter, options: Options) -> None:

@@ -32,6 +32,8 @@ class Abilities:
     """Any tensor can be fetched or fed, and not only the model's own outputs and inputs."""
     training: bool = False
     """Variables change, and keep their values from run to run."""
+    gradients: bool = False
+    """All of its state is the interpreter's, on which a copy of the graph with a backward pass can run."""
     custom_ops: bool = False
     """A Python function can stand for an op."""
     targets: bool = False

@@ -84,6 +84,8 @@ class Runner:
         self._finished_setups: set[str] = set()
         self._filled_queues: frozenset[int] = frozenset()
         self._warned = 0
+        self.derived: dict[object, Any] = {}
+        """For callers to keep what lasts as long as the state does."""
         self._local = Interpreter(self.model, self._options.seed, self._save_dir, self._custom, self._run_initializer)
         self._engine = engine_class(self.engine)(self._local, self._options)
 
@@ -135,6 +137,22 @@ class Runner:
             results = self._run(fetches, feeds, observers)
             if warn:
                 self._warn_of_initialized()
+            return results
+
+    def sharing_state(self, model: Model) -> "Runner":
+        """For `run_extended`. The model has every node of this one's, under the same name and number."""
+        other: Runner = Runner(model, engine=self.engine, save_dir=self._save_dir, ops=self._custom)
+        other._local.state, other._finished_setups = self._local.state, self._finished_setups
+        return other
+
+    def run_extended(self, other: "Runner", fetches: Sequence[str], feeds: Mapping[str, Any]) -> list[Array | None]:
+        """A run of this session, in the graph of a runner that shares its state."""
+        with self.lock:
+            self._check_open()
+            self.runs += 1
+            other._filled_queues = self._filled_queues  # noqa: SLF001
+            results = other._run(fetches, feeds, ())  # noqa: SLF001
+            self._warn_of_initialized()
             return results
 
     def read_variable(self, name: str, warn: bool = True) -> Array:

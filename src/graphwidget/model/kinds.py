@@ -64,6 +64,8 @@ LOOP = WHILE | _ops("For LoopCond")
 """One of these stands for each loop."""
 PASSED_INPUTS = {op: slice(int(op in BRANCH), -1 if op == "TPUPartitionedCall" else None) for op in FUNCTIONAL}
 """The inputs that become the function's arguments. The others choose a branch or a device."""
+STACK_PUSH = _ops("StackPush StackPushV2")
+STACK_POP = _ops("StackPop StackPopV2")
 
 # Where values come from.
 STORED_CONSTANT = _ops("BUFFER")

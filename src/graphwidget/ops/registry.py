@@ -84,12 +84,18 @@ def describe(*names: str, family: Family, summary: str, shape: ShapeRule | None 
         _register(Op(name, family, summary, None, shape))
 
 
-@cache
-def all_ops() -> Mapping[str, Op]:
+def import_families(*, gradients: bool) -> None:
+    """Imports either the files of gradient rules, which few runs need, or all the others."""
     for family in get_args(Family):
         package = importlib.import_module(f"graphwidget.ops.{family}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
+            if module.name.endswith("_gradients") == gradients:
+                importlib.import_module(module.name)
+
+
+@cache
+def all_ops() -> Mapping[str, Op]:
+    import_families(gradients=False)
     for entry in list(importlib.import_module("graphwidget.ops.tflite").tflite_ops(_OPS)):
         _OPS.setdefault(entry.name, entry)
     return _OPS

@@ -1,0 +1,75 @@
+"""A copy of a model that also computes gradients, for a run with given feeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from graphwidget.build import NodeBuilder
+from graphwidget.build.tracing import Tracer
+from graphwidget.errors import GraphError
+from graphwidget.model import kinds
+from graphwidget.model.library import all_nodes
+from graphwidget.model.model import Model, editable_copy
+from graphwidget.model.paths import is_plain_call, split_path, tensor_path
+from graphwidget.model.tensors import Shape
+from graphwidget.rewrite.gradients.adding import add_gradients
+from graphwidget.rewrite.inlining import inline_calls
+from graphwidget.runtime.feeds import fed_dtype
+from graphwidget.runtime.pruning import element_named
+
+
+@dataclass(frozen=True)
+class Differentiated:
+    model: Model
+    gradients: Sequence[str]
+    feeds: Mapping[str, Sequence[str]]
+    """For each fed path, the tensors that take its value."""
+
+
+def differentiate(model: Model, of: str, to: Sequence[str], fed: Mapping[str, Shape]) -> Differentiated:
+    """The main graph's nodes keep their names and numbers, so the copy can run on the state of the model's session."""
+    opened = _opened(model, [of, *to, *fed])
+    names = {path: tensor_path(opened, path) for path in (of, *to, *fed)}
+    copy = editable_copy(opened) if opened is model else opened
+    for node_def in all_nodes(copy.graph_def):
+        node_def.attr.pop("_output_shapes", None)  # they can be stale
+    stand_ins = _cut_at_feeds(replace(copy), {names[path]: shape for path, shape in fed.items()})
+    tensors = {path: stand_ins.get(name, name) for path, name in names.items()}
+    paths = {tensor: path for path, tensor in tensors.items()}
+    gradients = add_gradients(
+        Tracer(copy.graph_def), tensors[of], [tensors[path] for path in to], shown=paths.__getitem__
+    )
+    feeds = {path: list({names[path], tensors[path]}) for path in fed}
+    return Differentiated(
+        replace(copy), [each.name if ":" in each.name else f"{each.name}:0" for each in gradients], feeds
+    )
+
+
+def _opened(model: Model, paths: Sequence[str]) -> Model:
+    """With the calls written out that the paths lead into, and those of the kind whose op is a function's name."""
+    prefixes = set()
+    for path in paths:
+        for instance in split_path(model, path)[0].with_callers():
+            if instance.prefix and not is_plain_call(instance):
+                raise GraphError(
+                    f'"{path}" is inside a function that may run any number of times, or not at all. '
+                    "For a gradient, name an input or an output of the loop or branch that calls it."
+                )
+            prefixes.add(instance.prefix)
+    return inline_calls(model, lambda inner: inner.prefix in prefixes or inner.prefix.endswith(":op/"))
+
+
+def _cut_at_feeds(model: Model, shapes: Mapping[str, Shape]) -> dict[str, str]:
+    """Gives the users of each fed tensor a placeholder instead, so that nothing is inferred or carried past it."""
+    body, builder, stand_ins = model.body, NodeBuilder(model.graph_def), {}
+    for name, shape in shapes.items():
+        element = element_named(model, name)
+        if element.op in kinds.VARIABLE:
+            continue
+        attrs = {"dtype": fed_dtype(element) or "float32", "shape": shape}
+        stand_in = builder.add("Placeholder", attrs=attrs, name="gradients_feed").name
+        stand_ins[name] = f"{stand_in}:0"
+        for port, user in body.edges.out_of(element.node):
+            for position, source in enumerate(body.edges.into(user) if port == element.port else ()):
+                if source == (element.node, port):
+                    body.node_def(user).input[position] = stand_in
+    return stand_ins
