@@ -24,7 +24,7 @@ from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.feeds import Feed
 from graphwidget.runtime.pruning import GraphElement, element_named
 
-_HEADINGS = ("Layer", "Shape", "Min", "Max", "Mean", "Std", "Zeros", "Non-finite", "Time")
+_HEADINGS = ("Layer", "Output shape", "Lowest", "Highest", "Mean", "Deviation", "Zeros", "Non-finite", "Time")
 
 
 class Trace(Mapping[str, Array]):
