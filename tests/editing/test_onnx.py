@@ -94,6 +94,38 @@ def test_loops_and_conditions_keep_their_values(make, control_flow, tmp_path):
     assert_matches(built(make), tmp_path / "m.onnx", values, -values, values[:1], -values[:1])
 
 
+@pytest.mark.parametrize("part", [tf.abs, tf.math.real, tf.math.imag])
+def test_a_spectrum_can_be_taken_apart(part, tmp_path):
+    graph = built(lambda x: part(tf.signal.stft(x, 10, 4)) + part(tf.signal.rfft(x, [17]))[:, None], shape=(None, 30))
+    assert_matches(graph, tmp_path / "m.onnx", np.random.default_rng(0).normal(size=(2, 30)).astype("f"))
+
+
+def test_no_update_to_the_same_place_is_lost(tmp_path):
+    graph = built(lambda x: tf.scatter_nd(x, tf.ones([tf.shape(x)[0], 8]), [2, 8]), tf.int32, (None, 1))
+    assert_matches(graph, tmp_path / "m.onnx", np.zeros((400_000, 1), "int32"))
+
+
+@pytest.mark.parametrize(("mode", "gates"), [("lstm", 4), ("gru", 3), ("rnn_tanh", 1), ("rnn_relu", 1)])
+def test_a_cudnn_network_keeps_its_values(mode, gates, tmp_path):
+    random = np.random.default_rng(0)
+    params = random.normal(size=2 * gates * 2 * (3 + 2 + 4 + 2 + 4)).astype("f")
+    h, c = random.normal(size=(2, 3, 4, 2)).astype("f")
+
+    def network(x):
+        options = {"rnn_mode": mode, "direction": "bidirectional", "time_major": False}
+        results = tf.raw_ops.CudnnRNNV3(
+            input=x, input_h=h, input_c=c, params=params, sequence_lengths=[5, 0, 2], **options
+        )
+        return tf.concat([tf.reshape(each, [-1]) for each in results[: 3 if mode == "lstm" else 2]], 0)
+
+    assert_matches(built(network, shape=(3, None, 3)), tmp_path / "m.onnx", random.normal(size=(3, 5, 3)).astype("f"))
+
+
+def test_a_scalar_pin_on_an_old_graph_is_kept():
+    graph = gw.load(b'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }')
+    assert graph.with_shapes({"x": ()}).for_inference("x").tensor("x:0").shape == ()
+
+
 def test_a_table_keeps_its_contents_and_default(tmp_path):
     def look_up(x):
         return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a", "é"], [1.5, 2.5]), -1).lookup(x)

@@ -19,6 +19,8 @@ from tests.ops import (
     test_neural_windows,
     test_rearranging,
     test_reductions,
+    test_sparse,
+    test_strings,
 )
 from tests.ops.oracle import assert_same, case
 from tests.ops.samples import floats
@@ -35,6 +37,8 @@ TABLES = [
     test_neural_windows.TRANSPOSED_CASES,
     test_rearranging.CASES,
     test_reductions.CASES,
+    test_sparse.CASES,
+    test_strings.CASES,
 ]
 
 
@@ -42,6 +46,8 @@ def is_lenient(row):
     """Whether it asks TensorFlow to pass over an error, which ONNX does not."""
     if row.op == "FloorDiv" and not np.size(row.inputs[0]):
         return True  # by zero
+    if row.attrs.get("sorted") is False or ("Unique" in row.op and "nan" in str(row.inputs[0])):
+        return True  # or leaves open the order, or how NaN compares
     return row.attrs.get("bad_indices_policy") == "IGNORE" or row.attrs.get("incompatible_shape_error") is False
 
 
@@ -53,8 +59,22 @@ for op in ("DepthToSpace", "SpaceToDepth"):
     ROWS[op] = [case(op, floats(2, 4, 6, 8), block_size=2)]
 ROWS["BatchMatMul"].append(case("BatchMatMul", floats(2, 3, 4), floats(2, 3, 5), adj_x=True))
 ROWS["IdentityN"] = [case("IdentityN", [floats(2), floats(3)])]
+ROWS["ParallelDynamicStitch"] = [case("ParallelDynamicStitch", [[2, 0], [1]], [floats(2, 9), floats(1, 9)])]
+ROWS["NonMaxSuppressionV5"] = [case("NonMaxSuppressionV5", floats(9, 4), floats(9), 5, 0.1, 0.0, 0.0)]
+for version in ("V2", "V3"):
+    ROWS[f"MatrixDiag{version}"] = [case(f"MatrixDiag{version}", floats(2, 3), 0, -1, -1, 0.5)]
+    ROWS[f"MatrixDiagPart{version}"] = [case(f"MatrixDiagPart{version}", floats(2, 3, 4), 0, 0.0)]
+ROWS["AsString"] = [case("AsString", np.arange(-5, 15))]
+for op in ("RFFT", "Real", "Imag", "ComplexAbs"):  # they convert only together, as in test_onnx.py
+    del ROWS[op]
 MOST_ROWS = 4
 USUAL_DTYPES = {"float32", "int32", "int64", "bool"}
+
+
+def is_setting(row, name, value):
+    if row.op in ("Reverse", "NonMaxSuppressionV5"):
+        return name != "input_0:0"
+    return value.dtype.kind == "i" and value.size <= 8
 
 
 def converted_and_run(row, path, is_open):
@@ -64,7 +84,7 @@ def converted_and_run(row, path, is_open):
         value.dtype.name not in USUAL_DTYPES or (value.dtype.kind == "f" and not value.size) for value in feeds.values()
     ):
         return False
-    settings = [name for name, value in feeds.items() if value.dtype.kind == "i" and value.size <= 8]
+    settings = [name for name, value in feeds.items() if is_setting(row, name, value)]
     for node, (name, value) in zip(graph_def.node, list(feeds.items()), strict=False):
         if name in settings[len(settings) == len(feeds) :] and not is_open:
             node.op = "Const"
@@ -83,6 +103,9 @@ def converted_and_run(row, path, is_open):
         assert f"because of {row.op} " in str(error) or (is_open and "needs the rank" in str(error))
         return False
     for theirs, ours in zip(run_file(path, feeds), graph.run(outputs, feeds), strict=True):
+        if ours.dtype == object:
+            assert theirs.tolist() == ours.tolist()
+            continue
         # Runtimes differ in what they make of infinities and NaN.
         usual = np.isfinite(ours) & all(
             np.isfinite(value).all() or value.shape == ours.shape for value in feeds.values()

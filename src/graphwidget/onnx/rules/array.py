@@ -220,3 +220,26 @@ def batch_to_space(w: Writer, x: Value, block_shape: Value, crops: Value) -> Val
     whole = w.Reshape(moved, w.Concat([-1], sides, w.Shape(x, start=count + 1), axis=0))
     before, after = (w.Gather(w.int64(crops), side, axis=1) for side in (0, 1))
     return w.Slice(whole, before, w.Sub(sides, after), list(range(1, count + 1)))
+
+
+@rule("SpaceToBatch")
+def square_space_to_batch(w: Writer, x: Value, paddings: Value, *, block_size: int) -> Value:
+    return space_to_batch(w, x, w.constant([block_size] * 2), paddings)
+
+
+@rule("BatchToSpace")
+def square_batch_to_space(w: Writer, x: Value, crops: Value, *, block_size: int) -> Value:
+    return batch_to_space(w, x, w.constant([block_size] * 2), crops)
+
+
+@rule("LinSpace")
+def lin_space(w: Writer, start: Value, stop: Value, count: Value) -> Value:
+    count = w.cast(count, start.dtype)
+    return w.Add(start, w.Mul(w.Range(0, count, 1), w.Div(w.Sub(stop, start), w.Max(w.Sub(count, 1), 1))))
+
+
+@rule("BroadcastArgs")
+def broadcast_args(w: Writer, a: Value, b: Value) -> Value:
+    rank = w.Max(w.Shape(a), w.Shape(b))
+    a, b = (w.Concat(w.filled(w.Sub(rank, w.Shape(each)), 1, each.dtype), each, axis=0) for each in (a, b))
+    return w.Where(w.Equal(a, 1), b, a)

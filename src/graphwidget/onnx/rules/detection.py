@@ -1,7 +1,7 @@
 """Choosing boxes, and cutting them out."""
 
 from graphwidget.onnx.rules.registry import rule
-from graphwidget.onnx.writer import Value, Writer
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 
 @rule("NonMaxSuppressionV2 NonMaxSuppressionV3")
@@ -9,6 +9,51 @@ def suppress(w: Writer, boxes: Value, scores: Value, limit: Value, overlap: Valu
     batched = w.Unsqueeze(boxes, [0]), w.Unsqueeze(scores, [0, 1])
     thresholds = (each and w.Reshape(each, [1]) for each in (overlap, least))
     return w.cast(w.Gather(w.NonMaxSuppression(*batched, w.vector(limit), *thresholds), 2, axis=1), "int32")
+
+
+@rule("NonMaxSuppression")
+def old_suppress(w: Writer, boxes: Value, scores: Value, limit: Value, *, iou_threshold: float) -> Value:
+    return suppress(w, boxes, scores, limit, w.constant(iou_threshold, "float32"))
+
+
+def _padded(w: Writer, x: Value, length: Value) -> Value:
+    return w.Pad(x, w.Concat([0], w.Sub(w.vector(length), w.Shape(x, end=1)), axis=0), None, [0])
+
+
+@rule("NonMaxSuppressionV4 NonMaxSuppressionV5")
+def suppress_and_count(w: Writer, *inputs: Value, pad_to_max_output_size: bool) -> list[Value]:
+    if any(sigma.fixed("a sigma") for sigma in inputs[5:]):
+        raise UnwritableError("with soft suppression")
+    kept = suppress(w, *inputs[:5])
+    results = [kept, *(w.Gather(inputs[1], kept) for _ in inputs[5:])]
+    padded = (_padded(w, each, inputs[2]) if pad_to_max_output_size else each for each in results)
+    return [*padded, w.cast(w.Size(kept), "int32")]
+
+
+@rule("CombinedNonMaxSuppression")
+def suppress_per_class(w: Writer, *inputs: Value, pad_per_class: bool, clip_boxes: bool) -> list[Value]:
+    """Each class of an image goes in as an image of its own, since it may have its own boxes."""
+    boxes, scores, per_class, total, *thresholds = inputs
+    batch, classes = w.Shape(scores, end=1), w.Shape(scores, start=2)
+    room = w.Min(w.vector(total), w.Mul(w.vector(per_class), classes)) if pad_per_class else w.vector(total)
+
+    def of_image(at: Value, _: list[Value]) -> list[Value]:
+        marks = w.transpose(w.Gather(scores, at), [1, 0])
+        corners = w.Expand(w.transpose(w.Gather(boxes, at), [1, 0, 2]), w.Concat(classes, [1, 1], axis=0))
+        limits = w.vector(per_class), *(w.Reshape(each, [1]) for each in thresholds)
+        picks = w.Gather(w.NonMaxSuppression(corners, w.Unsqueeze(marks, [1]), *limits), [0, 2], axis=1)
+        count = w.Min(w.Shape(picks, end=1), room)
+        best, order = w.several("TopK", 2, w.GatherND(marks, picks), count)
+        chosen = w.Gather(picks, order)
+        places, labels = w.GatherND(corners, chosen), w.cast(w.Gather(chosen, 0, axis=1), "float32")
+        results = w.Clip(places, 0, 1) if clip_boxes else places, best, labels
+        return [*(w.Reshape(_padded(w, each, room), [-1]) for each in results), w.cast(count, "int32")]
+
+    stacks = w.loop(w.Squeeze(batch), None, [], of_image)
+    tails: list[list[object]] = [[room, [4]], [room], [room], []]
+    return [
+        w.Reshape(each, w.Concat(batch, *tail, axis=0), allowzero=1) for each, tail in zip(stacks, tails, strict=True)
+    ]
 
 
 @rule("CropAndResize")

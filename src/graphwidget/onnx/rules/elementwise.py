@@ -1,9 +1,10 @@
 """Arithmetic, comparisons and activations."""
 
+import math
 from functools import reduce
 
 from graphwidget.onnx.rules.registry import RULES, Rule, rule
-from graphwidget.onnx.writer import Value, Writer
+from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 _SAME_NAME = """
     Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Div Elu Equal Erf Exp Floor
@@ -135,3 +136,45 @@ def select(w: Writer, condition: Value, x: Value, y: Value) -> Value:
         ones = w.filled(w.Sub(w.Shape(w.Shape(x)), w.Shape(w.Shape(condition))), 1, "int64")
         condition = w.Reshape(condition, w.Concat(w.Shape(condition), ones, axis=0), allowzero=1)
     return w.where(condition, x, y)
+
+
+@rule("Mod TruncateMod")
+def truncated_mod(w: Writer, x: Value, y: Value) -> Value:
+    return w.Mod(x, y, fmod=1) if x.is_float else w.Sub(x, w.Mul(w.Div(x, y), y))
+
+
+@rule("TruncateDiv")
+def truncated_div(w: Writer, x: Value, y: Value) -> Value:
+    quotient = w.Div(x, y)
+    return w.Mul(w.Sign(quotient), w.Floor(w.Abs(quotient))) if x.is_float else quotient
+
+
+@rule("Xdivy")
+def x_div_y(w: Writer, x: Value, y: Value) -> Value:
+    return w.Where(w.Equal(x, 0), 0, w.Div(x, y))
+
+
+@rule("Xlogy")
+def x_log_y(w: Writer, x: Value, y: Value) -> Value:
+    return mul_no_nan(w, w.Log(y), x)
+
+
+@rule("Atan2")
+def atan2(w: Writer, y: Value, x: Value) -> Value:
+    """A reciprocal tells the sign of a zero."""
+    is_left, is_below = (w.Less(w.Add(each, w.Reciprocal(each)), 0) for each in (x, y))
+    turn = w.Where(is_below, w.constant(-math.pi, y.dtype), math.pi)
+    return w.Add(w.Atan(w.Where(w.Equal(y, 0), 0, w.Div(y, x))), w.Where(is_left, turn, 0))
+
+
+@rule("Bucketize")
+def bucketize(w: Writer, x: Value, *, boundaries: list[float]) -> Value:
+    wide = x if x.is_float else w.cast(x, "float32")
+    return w.ReduceSum(w.cast(w.Not(w.Less(w.Unsqueeze(wide, [-1]), boundaries)), "int32"), [-1], keepdims=0)
+
+
+@rule("AsString")
+def as_string(w: Writer, x: Value, *, width: int) -> Value:
+    if "int" not in x.dtype or width > 0:
+        raise UnwritableError("of other than plain integers")
+    return w.cast(x, "string")

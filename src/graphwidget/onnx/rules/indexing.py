@@ -1,5 +1,7 @@
 """Slicing, gathering and scattering."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -106,7 +108,17 @@ def scatter_update(w: Writer, x: Value, indices: Value, updates: Value) -> Value
 
 @rule("TensorScatterAdd")
 def scatter_add(w: Writer, x: Value, indices: Value, updates: Value) -> Value:
-    return w.ScatterND(x, _rows_of_indices(w, indices), updates, reduction="add")
+    """Not ScatterND, whose threads in onnxruntime lose updates to the same place."""
+    indices = _rows_of_indices(w, indices)
+    if not (depth := indices.dims[-1]):
+        raise UnwritableError("with indices of unknown length")
+    flat, ids = w.Flatten(x, axis=depth), w.Gather(indices, 0, axis=-1)
+    for axis in range(1, depth):
+        ids = w.Add(w.Mul(ids, w.Gather(w.Shape(x), axis)), w.Gather(indices, axis, axis=-1))
+    ids = w.Reshape(ids, [-1, 1])
+    rows = w.Reshape(updates, w.Concat(w.Shape(ids, end=1), w.Shape(flat, start=1), axis=0), allowzero=1)
+    added = w.ScatterElements(flat, w.Expand(ids, w.Shape(rows)), rows, reduction="add")
+    return w.Reshape(added, w.Shape(x), allowzero=1)
 
 
 @rule("ScatterNd")
@@ -115,7 +127,9 @@ def scatter_nd(w: Writer, indices: Value, updates: Value, dims: Value) -> Value:
 
 
 def _rows_of_indices(w: Writer, indices: Value) -> Value:
-    return w.Unsqueeze(w.int64(indices), [-1]) if indices.rank == 1 else w.int64(indices)
+    if indices.rank != 1:
+        return w.int64(indices)
+    return replace(w.Unsqueeze(w.int64(indices), [-1]), shape=(*indices.dims, 1))
 
 
 @rule("Where")
@@ -141,3 +155,49 @@ def band_part(w: Writer, x: Value, lower: Value, upper: Value) -> Value:
     limits = ((below, w.int64(lower)), (w.Neg(below), w.int64(upper)))
     inside = w.And(*(w.Or(w.Less(limit, 0), w.LessOrEqual(distance, limit)) for distance, limit in limits))
     return w.where(inside, x, w.constant(0, x.dtype))
+
+
+def _diagonal_places(w: Writer, x: Value) -> Value:
+    return w.Range(0, w.ReduceMin(w.Shape(x, start=-2), keepdims=0), 1)
+
+
+def _require_main_diagonal(settings: Sequence[Value]) -> None:
+    """The settings are the diagonals' numbers, and then any sizes."""
+    if settings and (
+        np.any(settings[0].fixed("diagonals")) or any(each.fixed("a size") != -1 for each in settings[1:])
+    ):
+        raise UnwritableError("of other than the main diagonal")
+
+
+@rule("MatrixDiag MatrixDiagV2 MatrixDiagV3")
+def diagonal_matrix(w: Writer, x: Value, *settings: Value) -> Value:
+    _require_main_diagonal(settings[:3])
+    places = w.Range(0, w.Gather(w.Shape(x), -1), 1)
+    filler = settings[3] if settings else w.constant(0, x.dtype)
+    return w.where(w.Equal(places, w.Unsqueeze(places, [1])), w.Unsqueeze(x, [-1]), filler)
+
+
+@rule("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3")
+def diagonal(w: Writer, x: Value, *settings: Value) -> Value:
+    _require_main_diagonal(settings[:1])
+    sizes = w.Concat(w.Shape(x, end=-2), w.ReduceProd(w.Shape(x, start=-2)), axis=0)
+    places = w.Mul(_diagonal_places(w, x), w.Add(w.Gather(w.Shape(x), -1), 1))
+    return w.Gather(w.Reshape(x, sizes, allowzero=1), places, axis=-1)
+
+
+@rule("InvertPermutation")
+def invert_permutation(w: Writer, x: Value) -> Value:
+    return w.ScatterElements(x, x, w.cast(w.Range(0, w.Size(x), 1), x.dtype))
+
+
+@rule("Reverse")
+def reverse_flagged(w: Writer, x: Value, flags: Value) -> Value:
+    return reverse(w, x, w.constant(np.flatnonzero(flags.fixed("axes"))))
+
+
+@rule("Roll")
+def roll(w: Writer, x: Value, shifts: Value, axes: Value) -> Value:
+    for at, axis in enumerate(np.ravel(axes.fixed("axes")).tolist()):
+        size = w.Gather(w.Shape(x), axis)
+        x = w.Gather(x, w.Mod(w.Sub(w.Range(0, size, 1), w.Gather(w.vector(shifts), at)), w.Max(size, 1)), axis=axis)
+    return x

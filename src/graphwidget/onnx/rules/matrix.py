@@ -1,7 +1,8 @@
 """Products."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from string import ascii_letters
+from typing import Any
 
 from graphwidget.onnx.rules.registry import rule
 from graphwidget.onnx.writer import UnwritableError, Value, Writer
@@ -32,7 +33,7 @@ def einsum(w: Writer, *inputs: Value, equation: str) -> Value:
     operands, result = _spelled_out(inputs, equation)
     if len(operands) == 2 and (product := _as_product(w, inputs, operands, result)):
         return product
-    return w.Einsum(*inputs, equation=f"{','.join(operands)}->{result}")
+    return w.Einsum(*_without_broadcasts(w, inputs, operands), equation=f"{','.join(operands)}->{result}")
 
 
 def _spelled_out(inputs: Sequence[Value], equation: str) -> tuple[list[str], str]:
@@ -47,6 +48,18 @@ def _spelled_out(inputs: Sequence[Value], equation: str) -> tuple[list[str], str
     spare = "".join(letter for letter in ascii_letters if letter not in equation)[: max(counts)]
     pairs = zip(operands, counts, strict=True)
     return [labels.replace("...", spare[len(spare) - count :]) for labels, count in pairs], result.replace("...", spare)
+
+
+def _without_broadcasts(w: Writer, inputs: Sequence[Value], operands: list[str]) -> Iterator[Value]:
+    """ONNX's inference takes a label's size from the first operand that has it, even if that is a 1."""
+    sized = [dict(zip(labels, x.shape or (), strict=False)) for x, labels in zip(inputs, operands, strict=True)]
+    for x, labels, own in zip(inputs, operands, sized, strict=True):
+        parts: list[Any] = [[1]] * len(labels)
+        for other, other_labels, sizes in zip(inputs, operands, sized, strict=True):
+            for at, label in enumerate(labels if "." not in labels + other_labels else ""):
+                if own.get(label) == 1 and sizes.get(label, 1) != 1:
+                    parts[at] = w.Gather(w.Shape(other), [other_labels.index(label)])
+        yield w.Expand(x, w.Concat(*parts, axis=0)) if any(isinstance(each, Value) for each in parts) else x
 
 
 def _as_product(w: Writer, inputs: Sequence[Value], operands: list[str], result: str) -> Value | None:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.onnx.rules.array import channels_back, channels_first
+from graphwidget.onnx.rules.array import channels_back, channels_first, mirror_pad
 from graphwidget.onnx.rules.registry import RULES, Rule, rule
+from graphwidget.onnx.rules.resizing import resize_bilinear
 from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
 
@@ -199,28 +200,83 @@ def local_response_norm(w: Writer, x: Value, *, depth_radius: int, bias: float, 
     return channels_back(w, normalized, "NHWC")
 
 
-def _resize(w: Writer, x: Value, size: Value, align_corners: bool, centred: str, **attrs: Any) -> Value:
-    x = channels_first(w, x, "NHWC")
-    sides = w.vector(size)
-    if size.constant is None:  # the check needs its length, which it loses track of inside a loop
-        sides = w.Gather(w.Reshape(sides, [2]), [0, 1])
-    sizes = w.Concat(w.Shape(x, end=2), sides, axis=0)
-    mode = "align_corners" if align_corners else centred or "asymmetric"
-    return channels_back(w, w.Resize(x, None, None, sizes, coordinate_transformation_mode=mode, **attrs), "NHWC")
+@rule("BatchNormWithGlobalNormalization")
+def old_batch_norm(w: Writer, *inputs: Value, variance_epsilon: float, scale_after_normalization: bool) -> Value:
+    x, mean, variance, offset, scale = inputs
+    factor = w.Div(scale if scale_after_normalization else 1, w.Sqrt(w.Add(variance, variance_epsilon)))
+    return w.Add(w.Mul(x, factor), w.Sub(offset, w.Mul(mean, factor)))
 
 
-@rule("ResizeBilinear")
-def resize_bilinear(w: Writer, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
-    return _resize(w, w.cast(x, "float32"), size, align_corners, "half_pixel" * half_pixel_centers, mode="linear")
+@rule("FusedPadConv2D")
+def pad_and_convolve(
+    w: Writer, x: Value, pads: Value, filters: Value, *, mode: str, strides: list[int], padding: str
+) -> Any:
+    mirrored = mirror_pad(w, x, pads, mode=mode)
+    return RULES["Conv2D"](
+        w, mirrored, filters, strides=strides, padding=padding, data_format="NHWC", dilations=[1] * 4
+    )
 
 
-@rule("ResizeNearestNeighbor")
-def resize_nearest(w: Writer, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
-    """Picks rows and columns by TensorFlow's own float32 arithmetic, since Resize rounds some ties the other way."""
-    for axis in (1, 2):
-        old, new = w.Gather(w.Shape(x), axis), w.Gather(w.vector(size), axis - 1)
-        ends = (w.cast(w.Max(w.Sub(each, 1), 1) if align_corners else each, "float32") for each in (old, new))
-        places = w.Mul(w.Add(w.cast(w.Range(0, new, 1), "float32"), half_pixel_centers / 2), w.Div(*ends))
-        picked = w.int64(w.Floor(w.Add(places, align_corners / 2)))
-        x = w.Gather(x, w.Min(picked, w.Sub(old, 1)), axis=axis)
-    return x
+@rule("FusedResizeAndPadConv2D")
+def resize_pad_and_convolve(
+    w: Writer,
+    x: Value,
+    size: Value,
+    *rest: Value,
+    resize_align_corners: bool,
+    mode: str,
+    strides: list[int],
+    padding: str,
+) -> Any:
+    resized = w.cast(resize_bilinear(w, x, size, align_corners=resize_align_corners, half_pixel_centers=False), x.dtype)
+    return pad_and_convolve(w, resized, *rest, mode=mode, strides=strides, padding=padding)
+
+
+@rule("ExtractImagePatches")
+def image_patches(
+    w: Writer, x: Value, *, ksizes: list[int], strides: list[int], rates: list[int], padding: str
+) -> Value:
+    """Gathers the rows of each patch, and then its columns."""
+    for axis in (2, 1):
+        size, span, stride = w.Gather(w.Shape(x), [axis]), (ksizes[axis] - 1) * rates[axis] + 1, strides[axis]
+        if padding == "SAME":
+            total = w.Max(w.Sub(span - 1, w.Mod(w.Sub(size, 1), stride)), 0)
+            x = w.Pad(x, w.Concat(w.Div(total, 2), w.Div(w.Add(total, 1), 2), axis=0), None, [axis])
+        starts = w.Range(0, w.Sub(w.Gather(w.Shape(x), axis), span - 1), stride)
+        x = w.Gather(x, w.Add(w.Unsqueeze(starts, [1]), np.arange(0, span, rates[axis])), axis=axis)
+    x = w.transpose(x, [0, 1, 3, 2, 4, 5])
+    return w.Reshape(x, w.Concat(w.Shape(x, end=3), w.ReduceProd(w.Shape(x, start=3)), axis=0), allowzero=1)
+
+
+@rule("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(w: Writer, logits: Value, labels: Value) -> list[Value]:
+    logits = w.Expand(logits, w.Shape(labels))
+    return [w.Neg(w.ReduceSum(w.Mul(labels, w.LogSoftmax(logits)), [1], keepdims=0)), w.Sub(w.Softmax(logits), labels)]
+
+
+@rule("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(w: Writer, logits: Value, labels: Value) -> list[Value]:
+    column = w.Unsqueeze(w.int64(labels), [1])
+    chosen = w.cast(w.Equal(column, w.Range(0, w.Gather(w.Shape(logits), 1), 1)), logits.dtype)
+    return [
+        w.Neg(w.Squeeze(w.GatherElements(w.LogSoftmax(logits), column, axis=1), [1])),
+        w.Sub(w.Softmax(logits), chosen),
+    ]
+
+
+@rule("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel")
+def fake_quant(w: Writer, x: Value, low: Value, high: Value, *, num_bits: int, narrow_range: bool) -> Value:
+    """The range is shifted so that zero falls on a level."""
+    bottom, top, span = int(narrow_range), 2**num_bits - 1, w.Sub(high, low)
+    step, per_unit = w.Div(span, top - bottom), w.Div(top - bottom, span)
+    zero = w.Floor(w.Add(w.Clip(w.Sub(bottom, w.Div(low, step)), bottom, top), 0.5))
+    start, end = (w.Mul(w.Sub(level, zero), step) for level in (bottom, top))
+    above = w.Mul(w.Sub(w.Min(w.Max(x, start), end), start), per_unit)
+    levels = w.Floor(w.Add(w.Sub(above, w.Floor(w.Sub(0.5, w.Mul(start, per_unit)))), 0.5))
+    return w.Where(w.Equal(step, 0), 0, w.Mul(levels, step))
+
+
+@rule("FakeQuantWithMinMaxArgs")
+def fake_quant_fixed(w: Writer, x: Value, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Value:
+    low, high = (w.constant(each, "float32") for each in (min, max))
+    return fake_quant(w, x, low, high, num_bits=num_bits, narrow_range=narrow_range)

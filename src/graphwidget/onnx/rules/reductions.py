@@ -46,3 +46,21 @@ def cumsum(w: Writer, x: Value, axis: Value, *, exclusive: bool, reverse: bool) 
 @rule("L2Loss")
 def l2_loss(w: Writer, x: Value) -> Value:
     return w.Div(w.ReduceSum(w.Mul(x, x), keepdims=0), 2)
+
+
+@rule("TopK")
+def old_top_k(w: Writer, x: Value, *, k: int) -> list[Value]:
+    return top_k(w, x, w.constant(k), index_type="int32")
+
+
+@rule("InTopK InTopKV2")
+def in_top_k(w: Writer, scores: Value, targets: Value, count: Value | None = None, *, k: int = 0) -> Value:
+    """False for a target that is no class, and for a row that is not finite."""
+    wanted, classes = w.Unsqueeze(w.int64(targets), [1]), w.Range(0, w.Gather(w.Shape(scores), 1), 1)
+
+    def tally(flags: Value) -> Value:
+        return w.ReduceSum(w.int64(flags), [1], keepdims=0)
+
+    own = w.ReduceSum(w.Where(w.Equal(wanted, classes), scores, 0), [1])
+    is_valid = w.Greater(tally(w.Equal(wanted, classes)), tally(w.Or(w.IsNaN(scores), w.IsInf(scores))))
+    return w.And(is_valid, w.Less(tally(w.Greater(scores, own)), w.int64(count) if count else k))
