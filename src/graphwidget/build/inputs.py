@@ -23,6 +23,11 @@ class Output:
     def node(self) -> str:
         return self.name.partition(":")[0]
 
+    @property
+    def tensor_name(self) -> str:
+        """As a run fetches a tensor of the main graph: always with its port."""
+        return self.name if ":" in self.name else f"{self.name}:0"
+
 
 def fit_inputs(
     op_def: OpDef, inputs: Sequence[Any], attrs: dict[str, Any]

@@ -28,11 +28,14 @@ class _Backward:
     runner: Runner
 
 
-def run_gradients(runner: Runner, of: str, to: Sequence[str], feeds: Mapping[str, Any]) -> list[Array | None]:
+def run_gradients(
+    runner: Runner, of: str, to: Sequence[str], feeds: Mapping[str, Any], weights: Array | None = None
+) -> list[Array | None]:
+    """`weights` multiplies `of` before it is summed, so one graph serves for the score of any class."""
     model = runner.model
     model.refuse_tflite("differentiated. Take the gradient in the model that it was converted from")
     require(runner.engine, "gradients", "computes gradients")
-    key = (of, tuple(to), tuple(feeds))
+    key = (of, tuple(to), tuple(feeds), weights is None)
     with runner.lock:
         kept: dict[object, _Backward] = runner.derived
         backward = kept.get(key)
@@ -46,11 +49,12 @@ def run_gradients(runner: Runner, of: str, to: Sequence[str], feeds: Mapping[str
             for path, value in values.items()
         }
         if backward is None or shapes != backward.shapes:
-            graph = differentiate(model, of, to, shapes)
+            graph = differentiate(model, of, to, shapes, weights is not None)
             backward = _Backward(shapes, graph, runner.sharing_state(graph.model))
         kept.pop(key, None)
         kept[key] = backward
         if len(kept) > _MOST_KEPT:
             del kept[next(iter(kept))]
         fed = {tensor: value for path, value in values.items() for tensor in backward.graph.feeds[path]}
+        fed |= {backward.graph.weights: weights} if backward.graph.weights else {}
         return runner.run_extended(backward.runner, backward.graph.gradients, fed)

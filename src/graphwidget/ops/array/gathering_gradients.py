@@ -24,10 +24,14 @@ def ungathered(s: Step, dy: Term, shape: Term, indices: Term, axis: Term | int, 
     return s.op("Reshape", s.op("UnsortedSegmentSum", slices, rows, batch * outer * size), shape)
 
 
+def batch_axes(s: Step, indices: Term) -> Term | int:
+    count: int = s.attrs.get("batch_dims", 0)
+    return s.rank(indices) + count if count < 0 else count
+
+
 @moves("Gather", "GatherV2")
 def gather(s: Step, dy: Term, x: Term, indices: Term, axis: Term | int = 0) -> Term:
-    batch_dims = s.attrs.get("batch_dims", 0)
-    return ungathered(s, dy, s.shape(x), indices, s.axis(axis, x), s.axis(batch_dims, indices) if batch_dims else 0)
+    return ungathered(s, dy, s.shape(x), indices, s.axis(axis, x), batch_axes(s, indices))
 
 
 def scattered(s: Step, dy: Term, shape: Term, indices: Term) -> Term:

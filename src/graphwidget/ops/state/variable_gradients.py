@@ -1,6 +1,6 @@
 """Gradients of the ops that read a variable. Its handle takes the gradient of its value."""
 
-from graphwidget.ops.array.gathering_gradients import scattered, ungathered
+from graphwidget.ops.array.gathering_gradients import batch_axes, scattered, ungathered
 from graphwidget.ops.backward import Step, Term, gradient
 
 
@@ -11,7 +11,7 @@ def read(s: Step, dy: Term, handle: Term) -> Term:
 
 @gradient("ResourceGather", takes_complex=True)
 def gather(s: Step, dy: Term, handle: Term, indices: Term) -> Term:
-    batch_dims = s.axis(s.attrs["batch_dims"], indices) if s.attrs["batch_dims"] else 0
+    batch_dims = batch_axes(s, indices)
     return ungathered(s, dy, s.op("VariableShape", handle), indices, batch_dims, batch_dims)
 
 

@@ -23,9 +23,13 @@ class Differentiated:
     gradients: Sequence[str]
     feeds: Mapping[str, Sequence[str]]
     """For each fed path, the tensors that take its value."""
+    weights: str | None
+    """The tensor that multiplies `of` before it is summed."""
 
 
-def differentiate(model: Model, of: str, to: Sequence[str], fed: Mapping[str, Shape]) -> Differentiated:
+def differentiate(
+    model: Model, of: str, to: Sequence[str], fed: Mapping[str, Shape], is_weighted: bool
+) -> Differentiated:
     """The main graph's nodes keep their names and numbers, so the copy can run on the state of the model's session."""
     opened = _opened(model, [of, *to, *fed])
     names = {path: tensor_path(opened, path) for path in (of, *to, *fed)}
@@ -35,13 +39,12 @@ def differentiate(model: Model, of: str, to: Sequence[str], fed: Mapping[str, Sh
     stand_ins = _cut_at_feeds(replace(copy), {names[path]: shape for path, shape in fed.items()})
     tensors = {path: stand_ins.get(name, name) for path, name in names.items()}
     paths = {tensor: path for path, tensor in tensors.items()}
-    gradients = add_gradients(
-        Tracer(copy.graph_def), tensors[of], [tensors[path] for path in to], shown=paths.__getitem__
-    )
-    feeds = {path: list({names[path], tensors[path]}) for path in fed}
-    return Differentiated(
-        replace(copy), [each.name if ":" in each.name else f"{each.name}:0" for each in gradients], feeds
-    )
+    tracer, dtype = Tracer(copy.graph_def), fed_dtype(element_named(model, of))
+    weights = tracer.op("Placeholder", dtype=dtype, name="gradients_weights") if is_weighted else None
+    targets = [tensors[path] for path in to]
+    gradients = add_gradients(tracer, tensors[of], targets, weights=weights, shown=paths.__getitem__)
+    feeds = {path: list(dict.fromkeys([names[path], tensors[path]])) for path in fed}
+    return Differentiated(replace(copy), [each.tensor_name for each in gradients], feeds, weights and weights.name)
 
 
 def _opened(model: Model, paths: Sequence[str]) -> Model:

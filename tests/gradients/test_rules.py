@@ -1,0 +1,211 @@
+"""Each rule gives TensorFlow's gradient on its op's cases from tests/ops.
+
+Where TensorFlow has no gradient for an input, the oracle is the slope of the forward kernel, which tests/ops holds to
+TensorFlow. GRAPHWIDGET_EVERY_CASE=1 tries every case, and not only a few of each op.
+"""
+
+import os
+import re
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import graphwidget as gw
+from graphwidget.build import Output
+from graphwidget.build.tracing import Tracer
+from graphwidget.model.op_defs import catalogue_op_def
+from graphwidget.ops.backward import all_rules
+from graphwidget.ops.registry import all_ops
+from graphwidget.rewrite.gradients import add_gradients
+from graphwidget.schema import protos
+from tests.gradients.programs import tried_ops
+from tests.ops.oracle import as_array, case
+from tests.ops.samples import floats
+from tests.ops.test_registry import tabled_cases
+
+MORE_CASES = [
+    case("Einsum", [floats(2, 3, 4), floats(5, 1, 4, 2)], equation="...ij,...jk->...k"),
+    case("Einsum", [floats(2, 3, 4), floats(2, 5, 1, 4)], equation="a...j,b...j->b..."),
+    case("Prod", [[2.0, 0.0, 3.0], [0.0, 0.0, 4.0], [1.0, 2.0, 5.0]], 1),
+    case("Max", [[2.0, 2.0, 1.0], [0.0, 3.0, 4.0]], -1),
+    case("Maximum", [1.0, 2.0, 3.0], 2.0),
+    case("GatherV2", floats(2, 3, 4, 2), [[0, 3, 3], [1, 0, 1]], 2, batch_dims=1),
+    case("BiasAddV1", floats(2, 3), floats(3)),
+    *[case(op, [[2, 0], [1]], [floats(2, 3), floats(1, 3)]) for op in ("DynamicStitch", "ParallelDynamicStitch")],
+    case("EnsureShape", floats(2), shape=[2]),
+    case("MatrixDiag", floats(2, 3)),
+    *[case(op, floats(2, 3), 1, -1, -1, 0.5) for op in ("MatrixDiagV2", "MatrixDiagV3")],
+    case("PadV2", floats(2, 3), [[1, 0], [2, 1]], 0.5),
+    case("SelectV2", [True, False, True], floats(2, 1), 0.5),
+    case("TensorStridedSliceUpdate", floats(4, 3), [1], [4], [2], floats(2, 3)),
+    case("TopK", floats(2, 4), k=2),
+    case("IdentityN", [floats(2), floats(3)]),
+    case("PlaceholderWithDefault", floats(2), shape=[2]),
+    case("Print", floats(2), [floats(1)], first_n=0),
+]
+
+
+def is_smooth(value):
+    return value.dtype.kind in "fc"
+
+
+def values_of(row):
+    listed = [arg.is_list for arg in catalogue_op_def(row.op).input_arg]
+    return [
+        as_array(item) for given, many in zip(row.inputs, listed, strict=True) for item in (given if many else [given])
+    ]
+
+
+def suits(row):
+    if row.refused or row.unsupported or row.attrs.get("bad_indices_policy") == "IGNORE":
+        return False
+    values, kinds = values_of(row), "fc" if all_rules()[row.op].takes_complex else "f"
+    dtypes = [value.dtype for value in values] + [np.dtype(row.attrs.get("DstT", "f4"))]
+    if any(dtype.name in ("float16", "bfloat16") for dtype in dtypes) or dtypes[-1].kind not in kinds:
+        return False
+    smooth = [value for value in values if is_smooth(value)]
+    return smooth and all(value.size and value.dtype.kind in kinds for value in smooth) and not fails(row, values)
+
+
+def fails(row, values):
+    """Whether the case has no gradient to compare."""
+    if "Determinant" in row.op:
+        return not np.linalg.det(values[0]).all()  # TensorFlow fails too
+    if "LSTM" in row.op:
+        return row.attrs.get("cell_clip", 0) > 0  # the backward op ignores the clipping, so no slope matches it
+    if row.op == "SoftmaxCrossEntropyWithLogits":
+        return values[0].shape != values[1].shape  # TensorFlow does not undo the broadcasting
+    if row.op == "CropAndResize":
+        return row.attrs.get("method") == "nearest"  # it gives the boxes the gradient of the other method
+    if row.op == "MaxPool":
+        return row.attrs["ksize"][3] > 1  # likewise
+    return row.op == "Einsum" and re.search(r"(\w)[\w.]*\1", row.attrs["equation"])
+
+
+def chosen(rows):
+    """The first that suits, which is the plainest, and the last."""
+    if os.environ.get("GRAPHWIDGET_EVERY_CASE"):
+        return list(filter(suits, rows))
+    ends = (next(filter(suits, each), None) for each in (rows, reversed(rows)))
+    return list({id(row): row for row in ends if row}.values())
+
+
+WRITTEN = sorted(op for op, rule in all_rules().items() if rule.write)
+TABLED = tabled_cases()
+ROWS = {op: chosen(TABLED[op]) + [row for row in MORE_CASES if row.op == op] for op in WRITTEN}
+
+
+def weights_for(row, outputs):
+    """By port. They make a sum whose gradient tells each element of the outputs from the others."""
+    every = all_rules()[row.op].every_output
+    ports = [1, 6] if "LSTM" in row.op else [3] if "GRU" in row.op else range(len(outputs) if every else 1)
+    random = np.random.default_rng(0)
+    drawn = {port: random.normal(size=(2, *outputs[port].shape)) for port in ports if is_smooth(outputs[port])}
+    return {
+        port: np.asarray(real + 1j * other if outputs[port].dtype.kind == "c" else real, outputs[port].dtype)
+        for port, (real, other) in drawn.items()
+    }
+
+
+# TensorFlow's rules for these use the order of gates, or the alignment, of another version of the op.
+WRONG_IN_TENSORFLOW = ["BlockLSTMV2", "MatrixDiagPartV2", "MatrixSetDiagV2"]
+
+
+def by_tensorflow(row, values, weights):
+    tensors = [tf.constant(value) for value in values]
+    flat = iter(tensors)
+    arguments = {
+        arg.name: [next(flat) for _ in given] if arg.is_list else next(flat)
+        for arg, given in zip(catalogue_op_def(row.op).input_arg, row.inputs, strict=True)
+    }
+    smooth = [tensor for tensor, value in zip(tensors, values, strict=True) if is_smooth(value)]
+    try:
+        with tf.GradientTape() as tape:
+            tape.watch(smooth)
+            outputs = tf.nest.flatten(getattr(tf.raw_ops, row.op)(**arguments, **row.attrs))
+            terms = [outputs[port] * weight for port, weight in weights.items()]
+        found = tape.gradient(terms, smooth)
+    except (LookupError, AttributeError, NotImplementedError, TypeError, ValueError, tf.errors.OpError):
+        return [None] * len(smooth)
+    return [None if each is None else tf.convert_to_tensor(each).numpy() for each in found]
+
+
+def check_slope(graph, feeds, name, gradient):
+    """Along one random direction."""
+    direction = np.random.default_rng(1).normal(size=feeds[name].shape)
+    step = 1e-6 if feeds[name].dtype == np.float64 else 1e-3
+    ends = [graph.run("total:0", feeds | {name: feeds[name] + sign * step * direction}) for sign in (1, -1)]
+    assert (gradient.real * direction).sum() == pytest.approx((ends[0] - ends[1]).real / 2 / step, rel=0.02, abs=0.02)
+
+
+def with_total(row):
+    """The case's graph, with the weighted sum of its outputs as "total"."""
+    made, feeds = row.build()
+    feeds = {name: np.where(np.isfinite(x), x, 0.75) if is_smooth(x) else x for name, x in feeds.items()}
+    graph = gw.load(made)
+    outputs = graph.run(list(graph.nodes["op"].outputs), feeds)
+    weights = weights_for(row, outputs)
+    graph_def = protos.GraphDef.FromString(made.SerializeToString())
+    g = Tracer(graph_def)
+    terms = [g.op("Mul", Output(f"op:{port}", each.dtype.name), each) for port, each in weights.items()]
+    g.op("AddN", [g.op("Sum", g.op("Reshape", term, [-1]), 0) for term in terms], name="total")
+    return graph_def, feeds, weights
+
+
+def with_shapes_unknown(graph_def, feeds, to):
+    copy = protos.GraphDef.FromString(graph_def.SerializeToString())
+    names = [each.tensor_name for each in add_gradients(Tracer(copy), "total", to)]
+    return gw.load(copy.SerializeToString()).run(names, feeds)
+
+
+def with_settings_constant(graph_def, feeds, to):
+    builder, settings = Tracer(graph_def).builder, [name for name in feeds if feeds[name].dtype.kind == "i"]
+    for node_def, (name, value) in zip(graph_def.node, feeds.items(), strict=False):
+        if name in settings:
+            builder.define(node_def, "Const", attrs={"value": value, "dtype": value.dtype})
+    graph = gw.load(graph_def.SerializeToString())
+    return graph, graph.gradients("total:0", to, {name: feeds[name] for name in feeds if name not in settings})
+
+
+# The float inputs that are refused, and the inputs that the result does not vary with.
+LEFT_OUT = {
+    "ScaleAndTranslate": [2, 3],
+    "MatrixDiagV2": [4],
+    "MatrixDiagV3": [4],
+    "MatrixDiagPartV2": [2],
+    "MatrixDiagPartV3": [2],
+    "Print": [1],
+}
+
+
+def check(row):
+    graph_def, feeds, weights = with_total(row)
+    smooth = [name for name, value in feeds.items() if is_smooth(value)]
+    theirs = dict(zip(smooth, by_tensorflow(row, list(feeds.values()), weights), strict=True))
+    trains = row.op.startswith("FusedBatchNorm") and row.attrs.get("is_training", True)
+    to = [name for name in smooth if list(feeds).index(name) not in ([3, 4] if trains else LEFT_OUT.get(row.op, []))]
+    general = with_shapes_unknown(graph_def, feeds, to)
+    graph, special = with_settings_constant(graph_def, feeds, to)
+    for name, first, second in zip(to, general, special, strict=True):
+        assert (first.shape, first.dtype) == (second.shape, second.dtype) == (feeds[name].shape, feeds[name].dtype)
+        np.testing.assert_allclose(first, second, rtol=1e-4, atol=1e-5)
+        if theirs[name] is None or row.op in WRONG_IN_TENSORFLOW:
+            check_slope(graph, feeds, name, first)
+        else:
+            defined = np.isfinite(theirs[name])
+            np.testing.assert_allclose(first[defined], theirs[name][defined], rtol=2e-3, atol=2e-4)
+
+
+@pytest.mark.parametrize("op", [op for op in WRITTEN if ROWS[op]])
+def test_rule_matches_tensorflow(op):
+    for row in ROWS[op]:
+        check(row)
+
+
+def test_every_rule_has_a_case():
+    assert set(WRITTEN) - {op for op in WRITTEN if ROWS[op]} - tried_ops() == set()
+
+
+def test_every_rule_is_of_an_op_that_is_described():
+    assert set(all_rules()) <= set(all_ops())
