@@ -10,6 +10,7 @@ from graphwidget.analysis.layers import Layer
 from graphwidget.analysis.traces.figures import Row, figures_of, rows_of
 from graphwidget.analysis.traces.keeping import wanted_by
 from graphwidget.analysis.traces.run import TracedRun
+from graphwidget.api.comparison import Comparison, compare
 from graphwidget.api.listings import printable
 from graphwidget.api.names import name_of, names_of
 from graphwidget.api.tables import Table, paragraph, without_mathjax
@@ -78,6 +79,13 @@ class Trace(Mapping[str, Array]):
         """The time of each op by its path, over all its turns. A call's includes its function's."""
         visits = (each for own in self._run.recording.visits.values() for each in own.items())
         return {visit.instance.path(node): visit.seconds for node, visit in visits if visit.seconds}
+
+    def compare(self, other: "Trace | Mapping[Any, Any]", *, tolerance: float | None = None) -> Comparison:
+        """Finds where this run first parts from another trace, or from arrays by name in the order of their run.
+
+        `tolerance` is a relative error. The usual one is 1e-4, and wider for 16-bit floats or a quantized model.
+        """
+        return compare(self._run, other._run if isinstance(other, Trace) else other, tolerance)  # noqa: SLF001
 
     def _tensor(self, named: Any) -> GraphElement:
         name = named.output if isinstance(named, Layer) else name_of(named)

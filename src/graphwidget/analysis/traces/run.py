@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
+from graphwidget.analysis.traces.flow import RunFlow
 from graphwidget.errors import RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
@@ -79,6 +80,10 @@ class TracedRun:
     @property
     def series(self) -> Mapping[str, Series]:
         return self.recording.series
+
+    @cached_property
+    def flow(self) -> RunFlow:
+        return RunFlow(self.model, (series.tensor for series in self.series.values()), self.feeds)
 
     def real(self, path: str) -> list[Array]:
         """A tensor's values, as the real numbers that they stand for if it is quantized."""
