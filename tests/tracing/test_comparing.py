@@ -44,7 +44,7 @@ def network(x, fault):
 def model_with(fault=None):
     with new_graph() as graph:
         network(v1.placeholder(tf.float32, X.shape, name="x"), fault)
-    return load(graph)
+        return load(graph)
 
 
 def trace_of(model):
