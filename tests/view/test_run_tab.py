@@ -31,6 +31,14 @@ def number(value):
     return float(value["preview"]["table"]["cells"][0][0])
 
 
+def test_onnxruntime_gives_results_and_refuses_training():
+    graph = gw.load(REGRESSION)
+    front = FrontEnd(gw.GraphWidget(graph, session=graph.session(engine="onnxruntime"), feeds=DATA))
+    expected = graph.run("prediction:0", {"x": DATA["x"]})
+    np.testing.assert_allclose(number(front.value(front.run("prediction"), "prediction:0")), expected[0, 0], rtol=1e-3)
+    assert "does no training" in str(front.run("train"))
+
+
 @pytest.mark.parametrize("engine", ["numpy", "tensorflow"])
 def test_training_shows_beside_the_checkpoint_and_reset_undoes_it(engine):
     graph = gw.load(REGRESSION)

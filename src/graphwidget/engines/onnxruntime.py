@@ -136,4 +136,4 @@ class OnnxRuntimeEngine(Engine):
                 "Feed the outputs of those nodes, or use the built-in engine.",
                 refusals[0].instance.path(refusals[0].node),
             )
-        return OnnxSession(with_weights(*translated.assemble([None] * len(outputs))), self._providers)
+        return OnnxSession(b"".join(with_weights(*translated.assemble([None] * len(outputs)))), self._providers)

@@ -1,14 +1,17 @@
 """Makes a checked ONNX model of a translation."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
+from google.protobuf.message import Message
 from onnx import helper, numpy_helper
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
+from graphwidget.formats.wire import encode_varint
 from graphwidget.model.dtypes import Array
 from graphwidget.model.dtypes import dtype_of as array_dtype
 from graphwidget.model.edges import Endpoint
@@ -21,6 +24,7 @@ from graphwidget.rewrite.cautions import some_names
 
 _IR_VERSION = 10  # the oldest that has the opset, so that the most runtimes open the file
 _SMALL_BYTES = 1024
+_SIZED = 2  # protobuf's wire type for bytes and messages
 
 Weights = dict[str, Array]
 
@@ -102,9 +106,25 @@ def failed_check(proto: onnx.ModelProto, weights: Weights) -> str:
     return ""
 
 
-def with_weights(proto: onnx.ModelProto, weights: Weights) -> bytes:
+def with_weights(proto: onnx.ModelProto, weights: Weights) -> Iterator[bytes]:
+    """The serialized model, in pieces. protobuf would copy all the weights several times over."""
+
+    def header(message: type[Message], field: str, length: int) -> bytes:
+        return encode_varint(message.DESCRIPTOR.fields_by_name[field].number << 3 | _SIZED) + encode_varint(length)
+
+    starts = []
     for name, array in weights.items():
-        weight = proto.graph.initializer.add(name=name, dims=array.shape, data_type=element_type(array_dtype(array)))
-        weight.raw_data = array.tobytes()
-    content: bytes = proto.SerializeToString()
-    return content
+        start = weight_without_data(name, array).SerializeToString() + header(
+            onnx.TensorProto, "raw_data", array.nbytes
+        )
+        starts.append(header(onnx.GraphProto, "initializer", len(start) + array.nbytes) + start)
+    graph, rest = proto.graph.SerializeToString(), deepcopy(proto)
+    rest.ClearField("graph")
+    size = len(graph) + sum(map(len, starts)) + sum(array.nbytes for array in weights.values())
+    yield rest.SerializeToString() + header(onnx.ModelProto, "graph", size) + graph
+    for start, array in zip(starts, weights.values(), strict=True):
+        yield from (start, array.tobytes())
+
+
+def weight_without_data(name: str, array: Array) -> onnx.TensorProto:
+    return onnx.TensorProto(name=name, dims=array.shape, data_type=element_type(array_dtype(array)))

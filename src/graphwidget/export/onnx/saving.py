@@ -12,11 +12,10 @@ from graphwidget.errors import GraphError, warn
 from graphwidget.export.onnx.refusing import nearest_cut
 from graphwidget.formats.atomic import Replacement, atomic_file
 from graphwidget.model.dtypes import Array
-from graphwidget.model.dtypes import dtype_of as array_dtype
 from graphwidget.model.model import Model
-from graphwidget.onnx.assembling import Weights, failed_check, translate, with_weights
+from graphwidget.onnx.assembling import Weights, failed_check, translate, weight_without_data, with_weights
 from graphwidget.onnx.terminals import example_feeds, terminals, with_ranks
-from graphwidget.onnx.writer import Value, element_type
+from graphwidget.onnx.writer import Value
 from graphwidget.rewrite.inference import for_inference, is_for_inference
 
 MOST_INLINE_BYTES = 2**31 - 2**26  # protobuf's limit, less room for the nodes
@@ -31,7 +30,7 @@ def save(model: Model, path: Path, overwrite: bool) -> None:
     proto, weights = convert(model)
     if sum(each.nbytes for each in weights.values()) <= MOST_INLINE_BYTES:
         with atomic_file(path, overwrite=overwrite) as file:
-            file.write(with_weights(proto, weights))
+            file.writelines(with_weights(proto, weights))
         return
     beside = path.with_name(f"{path.name}.data")
     if not overwrite and (taken := next(filter(os.path.lexists, (path, beside)), None)):
@@ -45,7 +44,7 @@ def save(model: Model, path: Path, overwrite: bool) -> None:
 
 def _external(file: BinaryIO, location: str, name: str, array: Array) -> onnx.TensorProto:
     file.write(bytes(-file.tell() % _PAGE_BYTES))  # so that a runtime can map it
-    tensor = onnx.TensorProto(name=name, dims=array.shape, data_type=element_type(array_dtype(array)))
+    tensor = weight_without_data(name, array)
     tensor.data_location = onnx.TensorProto.EXTERNAL
     for key, value in {"location": location, "offset": file.tell(), "length": array.nbytes}.items():
         tensor.external_data.add(key=key, value=str(value))
