@@ -156,6 +156,9 @@ class Step:
             found = self.op("BroadcastGradientArgs", shape, self.op("Shape", gradient))
             return self.op("Reshape", self.op("Sum", gradient, found), shape)
         leading, inner = axes
+        if x.shape and (summed := leading + inner) and summed == list(range(len(leading) + len(x.shape) - 1)):
+            totals = self.op("BiasAddGrad", gradient)  # the sum over all axes but the last, by a much quicker kernel
+            return self.op("Reshape", totals, [*x.shape[:-1], -1]) if inner else totals
         gradient = self.op("Sum", gradient, inner, keep_dims=True) if inner else gradient
         return self.op("Sum", gradient, leading) if leading else gradient
 

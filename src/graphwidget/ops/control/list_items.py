@@ -42,7 +42,7 @@ class Items:
         return ((index, item) for leaf in self._leaves() for index, item in leaf.items() if item is not None)
 
     def present_count(self) -> int:
-        return sum(map(len, self._leaves()))
+        return sum([len(leaf) for branch in self._tree.values() for leaf in branch.values()])
 
     def updated(self, changes: Iterable[tuple[int, Any]]) -> "Items":
         """Grows to hold every index."""
@@ -60,6 +60,12 @@ class Items:
             tree[branch][leaf][index] = item
             length = max(length, index + 1)
         return Items(length, tree)
+
+    def with_item(self, index: int, item: Any, length: int) -> "Items":
+        """The one change of a loop's turn, for which `updated` is too slow."""
+        branch, leaf = index // _WIDTH**2, index // _WIDTH
+        leaves = self._tree.get(branch, {})
+        return Items(length, {**self._tree, branch: {**leaves, leaf: {**leaves.get(leaf, {}), index: item}}})
 
     def resized(self, length: int) -> "Items":
         cut = range(max(length, 0), self.length)

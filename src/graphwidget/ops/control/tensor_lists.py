@@ -37,7 +37,8 @@ class TensorList:
         return TensorList(self.dtype, self.element_shape, items, self.capacity)
 
     def check_item(self, item: Any) -> None:
-        joined_shape(self.element_shape, getattr(item, "shape", ()))
+        if self.element_shape not in (None, shape := getattr(item, "shape", ())):
+            joined_shape(self.element_shape, shape)
 
     def check_index(self, index: int) -> int:
         if not 0 <= index < len(self.items):
@@ -153,7 +154,9 @@ def set_item(tensors: TensorList, index: Array, item: Any, *, resize_if_index_ou
     """Gives a list in which one element is replaced."""
     tensors.check_item(item)
     position = index_of(index)
-    return _scattered(tensors, [(position if resize_if_index_out_of_bounds else tensors.check_index(position), item)])
+    if resize_if_index_out_of_bounds:
+        return _scattered(tensors, [(position, item)])
+    return tensors.holding(tensors.items.with_item(tensors.check_index(position), item, tensors.items.length))
 
 
 @op("TensorListGetItem", shape=lambda site: [_element_shape(site, 2)])
@@ -167,19 +170,20 @@ def get_item(tensors: TensorList, index: Array, element_shape: Array) -> Any:
 def push_back(tensors: TensorList, item: Any) -> TensorList:
     """Gives a list with one more element at its end."""
     tensors.check_item(item)
-    if 0 <= tensors.capacity <= len(tensors.items):
+    length = tensors.items.length
+    if 0 <= tensors.capacity <= length:
         raise ValueError(f"the list is full, at {tensors.capacity} elements")
-    return _scattered(tensors, [(len(tensors.items), item)])
+    return tensors.holding(tensors.items.with_item(length, item, length + 1))
 
 
 @op("TensorListPopBack", shape=lambda site: [*_same_list(site), _element_shape(site, 1)])
 def pop_back(tensors: TensorList, element_shape: Array) -> tuple[TensorList, Any]:
     """Gives a list without its last element, and that element."""
-    if not tensors.items:
+    if (last := tensors.items.length - 1) < 0:
         raise ValueError("the list is empty")
-    last = len(tensors.items) - 1
-    item = tensors.filled([tensors.items[last]], shape_from(element_shape))[0]
-    return tensors.holding(tensors.items.resized(last)), item
+    if (item := tensors.items[last]) is None:
+        item = tensors.filled([None], shape_from(element_shape))[0]
+    return tensors.holding(tensors.items.with_item(last, None, last)), item
 
 
 @op("TensorListResize", shape=_same_list)

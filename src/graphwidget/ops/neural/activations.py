@@ -177,4 +177,5 @@ def channel_sums(values: Array) -> Array:
 def bias_add_grad(gradients: Array, *, data_format: str) -> Array:
     """Adds up the gradient of each channel, which gives the gradient of its bias."""
     axis = _channel_axis(gradients.ndim, data_format)
-    return like(channel_sums(np.moveaxis(widened(gradients), axis, -1)), gradients)
+    last = gradients if axis in (-1, gradients.ndim - 1) else np.moveaxis(gradients, axis, -1)
+    return like(channel_sums(widened(last)), gradients)

@@ -73,9 +73,11 @@ def filter_gradient(images: Array, filter_shape: tuple[int, ...], gradient: Arra
     parts = []
     for inputs, outputs in _groups(images.shape[-1], filter_shape):
         patches, share = windows.patches(images[..., inputs]), np.ascontiguousarray(gradient[..., outputs])
-        total = np.zeros((width, share.shape[-1]), images.dtype)
-        for block in _blocks(share.shape[:-1], width) if share.size else ():
-            total += _as_rows(patches[block], windows, width).T @ share[block].reshape(-1, share.shape[-1])
+        blocks = _blocks(share.shape[:-1], width) if share.size else ()
+        terms = (_as_rows(patches[at], windows, width).T @ share[at].reshape(-1, share.shape[-1]) for at in blocks)
+        total = next(terms) if share.size else np.zeros((width, share.shape[-1]), images.dtype)
+        for term in terms:
+            total += term
         parts.append(total)
     return _joined(parts).reshape(filter_shape)
 
@@ -89,11 +91,14 @@ def _spread(filters: Array, gradient: Array, windows: Windows) -> Array:
     depth, outputs = filters.shape[-2:]
     if not gradient.size:
         return np.zeros((len(gradient), *windows.image, depth), gradient.dtype)
-    if reverse := _reversed_windows(windows):
+    rows, matrix = gradient.reshape(-1, outputs), filters.reshape(-1, outputs)
+    if len(windows.taps) == 1 and windows.output == windows.image == windows.padded:
+        return np.asarray(rows @ matrix.T).reshape(*gradient.shape[:-1], depth)
+    # That way copies the filters, and the gradient once for each tap. The other adds up an image for each tap.
+    if depth >= outputs and len(rows) > 4 * depth and (reverse := _reversed_windows(windows)):
         flipped = np.flip(filters, tuple(range(filters.ndim - 2))).swapaxes(-1, -2)
         return _correlate(gradient, flipped, reverse)
     total = windows.blank(len(gradient), depth, gradient.dtype)
-    rows = gradient.reshape(-1, outputs)
     for tap, weights in zip(windows.taps, filters.reshape(-1, depth, outputs), strict=True):
         total[tap] += (rows @ weights.T).reshape(*gradient.shape[:-1], depth)
     return total[windows.interior]
@@ -132,13 +137,24 @@ def depthwise(images: Array, filters: Array, windows: Windows) -> Array:
 
 def depthwise_filter_gradient(images: Array, filter_shape: tuple[int, ...], gradient: Array, windows: Windows) -> Array:
     patches = windows.patches(_repeated(images, filter_shape))
-    return np.asarray(np.einsum("nhwijc,nhwc->ijc", patches, gradient)).reshape(filter_shape)
+    if windows.strides[1] > 1:
+        return np.asarray(np.einsum("nhwijc,nhwc->ijc", patches, gradient)).reshape(filter_shape)
+    batch, height, width, *size, channels = patches.shape
+    rows = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *size, width * channels)
+    by_column = np.einsum("nhijr,nhr->ijr", rows, gradient.reshape(batch, height, width * channels))
+    return np.asarray(by_column.reshape(*size, width, channels).sum(axis=2)).reshape(filter_shape)
 
 
 def depthwise_input_gradient(channels: int, filters: Array, gradient: Array, windows: Windows) -> Array:
     if channels != filters.shape[-2]:
         raise ValueError(f"the filter is for {filters.shape[-2]} channels, but the input has {channels}")
-    total = windows.blank(len(gradient), gradient.shape[-1], gradient.dtype)
-    for tap, weights in zip(windows.taps, filters.reshape(len(windows.taps), -1), strict=True):
-        total[tap] += gradient * weights
-    return np.asarray(total[windows.interior].reshape(len(total), *windows.image, *filters.shape[-2:]).sum(axis=-1))
+    if gradient.size and (reverse := _reversed_windows(windows)):
+        spread = depthwise(gradient, filters[::-1, ::-1].reshape(*windows.size, -1, 1), reverse)
+    else:
+        total = windows.blank(len(gradient), gradient.shape[-1], gradient.dtype)
+        for tap, weights in zip(windows.taps, filters.reshape(len(windows.taps), -1), strict=True):
+            total[tap] += gradient * weights
+        spread = total[windows.interior]
+    if filters.shape[-1] == 1:
+        return spread
+    return np.asarray(spread.reshape(len(spread), *windows.image, *filters.shape[-2:]).sum(axis=-1))
