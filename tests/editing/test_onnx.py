@@ -126,6 +126,24 @@ def test_a_scalar_pin_on_an_old_graph_is_kept():
     assert graph.with_shapes({"x": ()}).for_inference("x").tensor("x:0").shape == ()
 
 
+def test_what_a_loop_keeps_for_its_gradient_is_left_out(control_flow, tmp_path):
+    def differentiated(x):
+        tf.gradients(y := recurrence(x), x)
+        return y
+
+    assert_matches(built(differentiated), tmp_path / "m.onnx", np.float32([[1, 2, 3], [-1, 0, 1]]))
+
+
+def test_a_table_that_is_changed_is_refused(tmp_path):
+    def look_up(x):
+        table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, 0)
+        with tf.control_dependencies([table.remove(x)]):
+            return table.lookup(x)
+
+    with pytest.raises(gw.GraphError, match="whose contents are not fixed"):
+        built(look_up, tf.int64, [None]).for_inference("y").save(tmp_path / "m.onnx")
+
+
 def test_a_table_keeps_its_contents_and_default(tmp_path):
     def look_up(x):
         return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a", "é"], [1.5, 2.5]), -1).lookup(x)

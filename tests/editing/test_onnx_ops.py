@@ -64,6 +64,11 @@ ROWS["NonMaxSuppressionV5"] = [case("NonMaxSuppressionV5", floats(9, 4), floats(
 for version in ("V2", "V3"):
     ROWS[f"MatrixDiag{version}"] = [case(f"MatrixDiag{version}", floats(2, 3), 0, -1, -1, 0.5)]
     ROWS[f"MatrixDiagPart{version}"] = [case(f"MatrixDiagPart{version}", floats(2, 3, 4), 0, 0.0)]
+ROWS["Bitcast"] = [case("Bitcast", np.float32([0, -0.0, 1, -2, 0.1, 1e-44, 3e38, 1 - 2**-24]), type=tf.int32)]
+ROWS["ToBool"] = [case("ToBool", 0.5), case("ToBool", np.zeros(2, "f"))]
+ROWS["CTCGreedyDecoder"] = [
+    case("CTCGreedyDecoder", floats(9, 3, 3), [9, 0, 5], merge_repeated=each) for each in (True, False)
+]
 ROWS["AsString"] = [case("AsString", np.arange(-5, 15))]
 for op in ("RFFT", "Real", "Imag", "ComplexAbs"):  # they convert only together, as in test_onnx.py
     del ROWS[op]

@@ -65,6 +65,7 @@ def test_a_list_of_ops_is_noticed_however_it_is_spelled(source):
 def test_only_the_table_and_the_ops_list_op_names():
     # These write or translate single ops, and do not classify them.
     writers = [*(SOURCE / "formats/keras/layers").glob("*.py"), *(SOURCE / "onnx/rules").glob("*.py")]
+    writers.append(SOURCE / "onnx/fusing.py")  # its lists are of ONNX's ops
     paths = set(SOURCE.rglob("*.py")) - {SOURCE / "model/kinds.py", *(SOURCE / "ops").rglob("*.py"), *writers}
     assert len(paths) > 100
     assert [f"{path}:{line}" for path in paths for line in lines_that_list_ops(path.read_text(encoding="utf-8"))] == []

@@ -17,7 +17,7 @@ from graphwidget.model.tensors import Shape
 from graphwidget.onnx import EXTRA
 from graphwidget.ops.state.cell import Cell
 from graphwidget.rewrite.inference.flags import inference_value
-from graphwidget.rewrite.inference.pipeline import for_run, refuse_changes
+from graphwidget.rewrite.inference.one_run import for_run, refuse_changes
 from graphwidget.runtime.allowlist import supported_ops
 from graphwidget.runtime.interpreter import Execute, Interpreter
 from graphwidget.runtime.observer import Observer

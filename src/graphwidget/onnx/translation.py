@@ -9,6 +9,7 @@ from functools import partial
 from graphwidget.analysis.shapes import dtype_of
 from graphwidget.analysis.shapes.inference import Inference
 from graphwidget.model import kinds
+from graphwidget.model.body import Body
 from graphwidget.model.edges import Endpoint
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
@@ -22,6 +23,8 @@ from graphwidget.ops.registry import all_ops
 from graphwidget.scheduler import checkpoint
 
 _FORWARDING = kinds.SWITCH | kinds.ENTER | kinds.NEXT_ITERATION | kinds.RESULT | {"LoopCond"}
+_TABLE_CHANGES = kinds.TABLE_WRITE | {"LookupTableRemoveV2"}
+_UNUSED = Value("", "variant")
 _UNPACKING = frozenset({"Dequantize"})
 """Written as their result, which needs constant inputs."""
 _REARRANGING = kinds.SPLIT | kinds.SLICE | kinds.RESHAPE
@@ -36,6 +39,11 @@ class Refusal:
     node: int
     reason: str
     """Empty if the op has no rule."""
+
+
+def _arguments_behind(function: Body, results: Sequence[int]) -> set[int]:
+    reached = function.edges.producers.reach(results)
+    return {at for at, argument in enumerate(function.arguments) if reached[argument]}
 
 
 class Translation:
@@ -53,8 +61,11 @@ class Translation:
         self._model, self._writer, self._instance, self._body = model, writer, instance, instance.body
         self._values, self._refusals = values, refusals
         self._dataflow = dataflow or Dataflow(instance.body)
+        self._asked: set[Endpoint] = set()
+        self._ports: dict[int, list[int]] = {}
 
     def values(self, tensors: Sequence[Endpoint]) -> list[Value]:
+        self._asked.update(tensors)
         stack, entered = list(reversed(tensors)), set()
         while stack:
             node = stack[-1][0]
@@ -62,10 +73,35 @@ class Translation:
                 stack.pop()
             elif node not in entered:
                 entered.add(node)
-                stack += reversed(self._dataflow.needs(node))
+                stack += reversed(self._needs(node))
             else:
                 self._write(*stack.pop())
         return [self._values[tensor] for tensor in tensors]
+
+    def _needs(self, node: int) -> list[Endpoint]:
+        inputs = self._dataflow.needs(node)
+        return [inputs[at] for at in self._live_ports(node)] if self._body.ops[node] in kinds.WHILE else inputs
+
+    def _live_ports(self, node: int) -> list[int]:
+        """Of a loop or a branch. One that was differentiated also gives all its intermediate values, in vain."""
+        if node not in self._ports:
+            edges = self._body.edges
+            needed = edges.producers.reach(each for each, _ in self._asked)
+            ports = {port for port, user in edges.out_of(node) if port >= 0 and needed[user]}
+            ports |= {port for each, port in self._asked if each == node}
+            self._ports[node] = self._loop_ports(node, ports) if self._body.ops[node] in kinds.WHILE else sorted(ports)
+        return self._ports[node]
+
+    def _loop_ports(self, node: int, ports: set[int]) -> list[int]:
+        """With those that the condition reads, and those that the body reads to give any of them."""
+        count = len(self._body.edges.data_inputs(node))
+        test, step = (self._model.functions.get(self._body.callees(node)[attr]) for attr in ("cond", "body"))
+        if not (test and step and len(test.arguments) == len(step.arguments) == len(step.results) == count):
+            return list(range(count))
+        ports |= _arguments_behind(test, test.results)
+        while more := _arguments_behind(step, [step.results[at] for at in ports]) - ports:
+            ports |= more
+        return sorted(ports)
 
     def _write(self, node: int, wanted: int) -> None:
         checkpoint()
@@ -102,15 +138,15 @@ class Translation:
             return self._dataflow_loop(node)
         if op in kinds.MERGE:
             return self._dataflow_condition(node)
-        if not all(each in self._values for each in self._dataflow.needs(node)):
+        if not all(each in self._values for each in self._needs(node)):
             raise UnwritableError("on a cycle")
-        inputs = [self._values[each] for each in self._dataflow.needs(node)]
+        inputs = [self._values[each] for each in self._needs(node)]
         if op in _FORWARDING:
             return inputs[:1] * 2
         if op in kinds.WHILE:
-            return self._while(node, inputs)
+            return self._spread(node, self._while(node, inputs))
         if op in kinds.BRANCH:
-            return self._branch(node, inputs)
+            return self._spread(node, self._branch(node, inputs))
         if op in kinds.TABLE:
             return [self._table(node)]
         if op in _UNPACKING | _REARRANGING and all(each.constant is not None for each in inputs):
@@ -129,32 +165,42 @@ class Translation:
         results = [results] if isinstance(results, Value) else results
         return [fused(self._writer, each) for each in results] if op in kinds.ARITHMETIC | kinds.SUM else results
 
+    def _spread(self, node: int, live: Sequence[Value]) -> list[Value]:
+        """Puts the value of each live port in its place."""
+        by_port = dict(zip(self._live_ports(node), live, strict=True))
+        return [by_port.get(port, _UNUSED) for port in range(len(self._body.output_dtypes(node)))]
+
     def _table(self, node: int) -> Value:
         body = self._body
-        writes = [user for user in set(body.edges.consumers[node]) if body.ops[user] in kinds.TABLE_WRITE]
+        writes = [user for user in set(body.edges.consumers[node]) if body.ops[user] in _TABLE_CHANGES]
         contents = self.values(body.edges.data_inputs(writes[0])[1:]) if len(writes) == 1 else []
         arrays = [each.constant for each in contents if each.constant is not None]
         if len(arrays) != 2:
             raise UnwritableError("whose contents are not fixed")
         return Value(body.names[node], "resource", table=(arrays[0], arrays[1]))
 
-    def _call(self, node: int, attr: str, arguments: Sequence[Value]) -> list[Value]:
+    def _call(self, node: int, attr: str, arguments: Sequence[Value], ports: Sequence[int]) -> list[Value]:
         model, callee = self._model, self._instance.enter(self._model, node, attr)
         if callee is None or any(each.body is callee.body for each in self._instance.with_callers()):
             raise UnwritableError("whose function is missing or calls itself")
+        if callee.body.nodes_with_op(_TABLE_CHANGES):
+            raise UnwritableError("that changes a table")
         frame = model.derive(Inference).frame(callee, callee.body.arguments)
         given = {
             (argument, 0): value if value.shape is not None else replace(value, shape=frame.known((argument, 0)).shape)
             for argument, value in zip(callee.body.arguments, arguments, strict=True)
         }
         inner, source = Translation(model, self._writer, callee, ChainMap(given), self._refusals), self._writer.source
-        results = inner.values([(result, 0) for result in callee.body.results])
+        results = inner.values([(callee.body.results[at], 0) for at in ports])
         self._writer.source = source
         return results
 
     def _branch(self, node: int, inputs: list[Value]) -> list[Value]:
         w, (chooser, *arguments) = self._writer, inputs
-        calls = {attr: partial(self._call, node, attr, arguments) for attr in self._body.callees(node)}
+        calls = {
+            attr: partial(self._call, node, attr, arguments, self._live_ports(node))
+            for attr in self._body.callees(node)
+        }
         if self._body.ops[node] in kinds.IF:
             return w.branch(self._truth(chooser), calls["then_branch"], calls["else_branch"])
         cases = list(calls.values())
@@ -174,18 +220,21 @@ class Translation:
     def _while(self, node: int, inputs: list[Value]) -> list[Value]:
         """What the body hands back unchanged is read from outside the loop, so weights stay constants."""
         function = self._model.functions.get(self._body.callees(node)["body"])
-        changing = [at for at in range(len(inputs)) if not (function and function.hands_back(at))]
+        given = dict(zip(self._live_ports(node), inputs, strict=True))
+        changing = [at for at in given if not (function and function.hands_back(at))]
 
-        def whole(state: Sequence[Value]) -> list[Value]:
-            changed = dict(zip(changing, state, strict=True))
-            return [changed.get(at, each) for at, each in enumerate(inputs)]
+        def live(state: Sequence[Value]) -> list[Value]:
+            return list((given | dict(zip(changing, state, strict=True))).values())
 
-        def step(state: Sequence[Value]) -> list[Value]:
-            results = self._call(node, "body", whole(state))
-            return [results[at] for at in changing]
+        def call(attr: str, ports: Sequence[int], state: Sequence[Value]) -> list[Value]:
+            return self._call(node, attr, self._spread(node, live(state)), ports)
 
-        first = [inputs[at] for at in changing]
-        return whole(self._repeat(first, lambda state: self._call(node, "cond", whole(state))[0], step))
+        first = [given[at] for at in changing]
+        return live(
+            self._repeat(first, lambda state: call("cond", [0], state)[0], partial(call, "body", changing))
+            if first
+            else []
+        )
 
     def _repeat(
         self,

@@ -6,6 +6,7 @@ from functools import reduce
 from graphwidget.onnx.rules.registry import RULES, Rule, rule
 from graphwidget.onnx.writer import UnwritableError, Value, Writer
 
+_QUIET_NAN = 0x7FC00000
 _SAME_NAME = """
     Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Div Elu Equal Erf Exp Floor
     Greater Less Log Mul Neg Pow Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Tan Tanh
@@ -161,8 +162,7 @@ def x_log_y(w: Writer, x: Value, y: Value) -> Value:
 
 @rule("Atan2")
 def atan2(w: Writer, y: Value, x: Value) -> Value:
-    """A reciprocal tells the sign of a zero."""
-    is_left, is_below = (w.Less(w.Add(each, w.Reciprocal(each)), 0) for each in (x, y))
+    is_left, is_below = _has_sign(w, x), _has_sign(w, y)
     turn = w.Where(is_below, w.constant(-math.pi, y.dtype), math.pi)
     return w.Add(w.Atan(w.Where(w.Equal(y, 0), 0, w.Div(y, x))), w.Where(is_left, turn, 0))
 
@@ -178,3 +178,25 @@ def as_string(w: Writer, x: Value, *, width: int) -> Value:
     if "int" not in x.dtype or width > 0:
         raise UnwritableError("of other than plain integers")
     return w.cast(x, "string")
+
+
+@rule("Bitcast")
+def bitcast(w: Writer, x: Value, *, type: str) -> Value:
+    """By arithmetic. Keras reads a float's sign this way, as in its argmax."""
+    if (x.dtype, type) != ("float32", "int32"):
+        raise UnwritableError("other than from float32 to int32")
+    size = w.Min(w.Abs(w.cast(x, "float64")), 2.0**128)
+    exponent = w.Min(w.Max(w.Floor(w.Div(w.Log(size), math.log(2))), -126), 127)
+    bits = w.Add(w.Mul(w.Add(exponent, 126), 2**23), w.Mul(size, w.Pow(w.constant(2.0), w.Sub(23, exponent))))
+    signed = w.Where(_has_sign(w, x), w.Sub(bits, 2**31), bits)
+    return w.cast(w.Where(w.IsNaN(x), _QUIET_NAN, signed), "int32")
+
+
+def _has_sign(w: Writer, x: Value) -> Value:
+    """A reciprocal tells the sign of a zero."""
+    return w.Less(w.Add(x, w.Reciprocal(x)), 0)
+
+
+@rule("ToBool")
+def to_bool(w: Writer, x: Value) -> Value:
+    return w.Greater(w.Size(x), 0) if x.rank else w.cast(x, "bool")

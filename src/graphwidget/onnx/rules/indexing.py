@@ -201,3 +201,8 @@ def roll(w: Writer, x: Value, shifts: Value, axes: Value) -> Value:
         size = w.Gather(w.Shape(x), axis)
         x = w.Gather(x, w.Mod(w.Sub(w.Range(0, size, 1), w.Gather(w.vector(shifts), at)), w.Max(size, 1)), axis=axis)
     return x
+
+
+@rule("TensorScatterSub")
+def scatter_sub(w: Writer, x: Value, indices: Value, updates: Value) -> Value:
+    return scatter_add(w, x, indices, w.Neg(updates))

@@ -50,3 +50,17 @@ def product(
     rows, columns = (w.Gather(indices, int(axis != adjoint_a), axis=1) for axis in (0, 1))
     terms = w.Mul(w.Gather(w.transpose(b, [1, 0]) if adjoint_b else b, columns), w.Unsqueeze(values, [1]))
     return combined(w, terms, rows, w.Gather(shape, [int(adjoint_a)]))
+
+
+@rule("CTCGreedyDecoder")
+def greedy_decoder(w: Writer, scores: Value, lengths: Value, *, merge_repeated: bool, blank_index: int) -> list[Value]:
+    best = w.transpose(w.ArgMax(scores, axis=2, keepdims=0), [1, 0])
+    is_live = w.Less(w.Range(0, w.Gather(w.Shape(scores), 0), 1), w.Unsqueeze(w.int64(lengths), [1]))
+    is_kept = w.And(is_live, w.Not(w.Equal(best, w.Mod(blank_index, w.Gather(w.Shape(scores), 2)))))
+    if merge_repeated:
+        is_kept = w.And(is_kept, w.Not(w.Equal(best, w.Pad(best, [1, -1], -1, [1]))))
+    places, tallies = w.transpose(w.NonZero(is_kept), [1, 0]), w.CumSum(w.int64(is_kept), 1)
+    columns = w.Unsqueeze(w.Sub(w.GatherND(tallies, places), 1), [1])
+    shape = w.Concat(w.Shape(lengths), w.Reshape(w.ReduceMax(tallies), [1]), axis=0)
+    total = w.ReduceSum(w.Where(is_live, w.transpose(w.ReduceMax(scores, [2], keepdims=0), [1, 0]), 0), [1])
+    return [w.Concat(w.Gather(places, [0], axis=1), columns, axis=1), w.GatherND(best, places), shape, w.Neg(total)]

@@ -1,54 +1,35 @@
 """The order of the passes. Flags come before freezing, since a branch for training may hold what cannot be frozen."""
 
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from graphwidget.analysis.shapes import dtype_of, shape_of
-from graphwidget.errors import GraphError, RunError
+from graphwidget.errors import GraphError
 from graphwidget.formats.declaring import Terminals, declare_signature
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
 from graphwidget.model.edges import Endpoint
-from graphwidget.model.library import copy_used_functions
 from graphwidget.model.model import Model, Origin
 from graphwidget.model.paths import BodyInstance, first_instances, split_path, tensor_path
-from graphwidget.model.tensors import Shape
 from graphwidget.rewrite.cautions import cautions, some_names
-from graphwidget.rewrite.cutting import with_calls_opened
 from graphwidget.rewrite.extraction import Extraction
-from graphwidget.rewrite.freezing import freeze_variables
-from graphwidget.rewrite.inference.batch_norm import expand_batch_norms, fold_into_layers
-from graphwidget.rewrite.inference.branches import choose_branches, remove_dead_branches
-from graphwidget.rewrite.inference.constants import fold_constants, fold_sizes
 from graphwidget.rewrite.inference.draft import Draft
-from graphwidget.rewrite.inference.dropout import remove_dropout
-from graphwidget.rewrite.inference.functions import simplify_functions
-from graphwidget.rewrite.inference.plumbing import remove_checks, remove_pass_throughs, remove_waiting
+from graphwidget.rewrite.inference.stages import (
+    decide_branches,
+    drop_stale_attrs,
+    freeze,
+    simplify_all,
+    with_needed_calls_opened,
+)
 from graphwidget.rewrite.inference.state import expose_state
 from graphwidget.rewrite.inference.terminals import Feeds, choose_feeds, default_outputs, own_key, signed_tensors
-from graphwidget.rewrite.inlining import inline_calls
-from graphwidget.rewrite.tables import Evaluator, freeze_tables
+from graphwidget.rewrite.tables import Evaluator
 from graphwidget.rewrite.values import fitted, with_values
-from graphwidget.runtime.setup import find_tables
 
-Pass = tuple[Callable[[Draft], int], str]
-"""It returns how many changes it made, which the text reports."""
-
-_BRANCH_PASSES: Sequence[Pass] = (
-    (fold_constants, "folded {} into constants|node"),
-    (remove_dead_branches, "decided {}|branching node"),
-    (choose_branches, "decided {}|branching node"),
-)
-_NORM_PASSES: Sequence[Pass] = (
-    (fold_into_layers, "folded batch norm or scaling into {}|layer"),
-    (expand_batch_norms, "made a product and a sum of {}|batch norm"),
-)
-_CHANGES = (kinds.OPTIMIZER_STEP, kinds.WRITE, kinds.TABLE_WRITE, kinds.ENQUEUE, kinds.QUEUE_CLOSE, kinds.SAVE)
 _KIND = "Inference graph"
 
 
@@ -74,7 +55,7 @@ def for_inference(
     paths = [tensor_path(model, name) for name in outputs or ()]
     results = {keys.get(path, own_key(path)): path for path in paths} or default_outputs(model)
     fix = {signed_inputs.get(name, name): value for name, value in fix.items()}
-    model = _opened(model, list(results.values()), [*inputs, *fix])
+    model = with_needed_calls_opened(model, list(results.values()), [*inputs, *fix])
     body = model.body
 
     def find(path: str) -> Endpoint:
@@ -100,10 +81,10 @@ def for_inference(
         model = with_values(model, set_here)
         values = values and ChainMap({name: model.variables[name].value for name in set_here}, dict(values))
     notes = _fix_flags(draft, model, extraction, feeds)
-    _repeat(draft, _BRANCH_PASSES)
+    decide_branches(draft)
     state = expose_state(draft, lambda name: values[name] if values else np.asarray(evaluator(model)([f"{name}:0"])[0]))
-    lost_state = _freeze(draft, model, values, evaluator)
-    _simplify_all(draft, only_idle_dropout=feeds.may_train)
+    lost_state = freeze(draft, model, values, evaluator)
+    simplify_all(draft, only_idle_dropout=feeds.may_train)
 
     places = {tensor: place for place, tensor in enumerate(dict.fromkeys([*given, *signed]))}
     fed = sorted([*feeds.inputs, *feeds.optional], key=lambda tensor: places.get(tensor, len(places)))
@@ -126,79 +107,6 @@ def for_inference(
     result = Model(draft.model.graph_def, origin, draft.model.meta_graph)
     found = [*cautions(result, lost_state, evaluator), *(() if feeds.may_train else _training_norms(result))]
     return replace(result, file_warnings=found)
-
-
-def for_run(
-    model: Model,
-    outputs: Sequence[str],
-    inputs: Mapping[str, Shape],
-    flags: Mapping[str, Array],
-    value_of: Callable[[str], Array],
-    evaluator: Evaluator,
-) -> tuple[Model, dict[str, str], dict[str, str]]:
-    """Does just what that run would do: it sets no flag itself, and keeps dropout that drops something.
-
-    Also gives the new name of each input and of each output.
-    """
-    model = _opened(model, outputs, [*inputs, *flags])
-    found = {path: model.body.find_tensor(split_path(model, path)[1]) for path in (*outputs, *inputs, *flags)}
-    fed = [found[path] for path in (*inputs, *flags)]
-    extraction = Extraction(model, fed, {found[path]: inputs.get(path, ()) for path in (*inputs, *flags)})
-    extraction.add(found[path] for path in outputs)
-    names = {path: f"{extraction.name_of(each)}:{0 if each in fed else each[1]}" for path, each in found.items()}
-    kept = (extraction.name_of(found[path]) for path in (*outputs, *inputs))
-    draft = Draft(model, extraction.graph_def(), kept, Counter())
-    for path, value in flags.items():
-        draft.define_constant(draft.body.find_tensor(names[path])[0], value)
-    for node in draft.body.nodes_with_op({"PlaceholderWithDefault"}):
-        draft.define(node, "Identity", [draft.tensor(draft.body.edges.data_inputs(node)[0])])
-    _drop_stale_attrs(draft)
-    _repeat(draft, _BRANCH_PASSES)
-    copy_used_functions(draft.model.graph_def, draft.model.graph_def.library)
-    draft.commit()
-    refuse_changes(
-        (instance.body.ops[node], instance.path(node))
-        for instance in first_instances(draft.model)
-        for node in range(instance.body.size)
-    )
-    held = (draft.body.names[node] for node in draft.body.nodes_with_op(kinds.VARIABLE))
-    _freeze(draft, model, {name: value_of(name) for name in held if name in model.variables}, evaluator)
-    _simplify_all(draft, only_idle_dropout=True)
-    return draft.model, {path: names[path] for path in inputs}, {path: names[path] for path in outputs}
-
-
-def refuse_changes(nodes: Iterable[tuple[str, str]]) -> None:
-    """Takes each node's op and path. An optimizer's step is named first, since it explains the rest."""
-    if found := sorted(
-        (op not in kinds.OPTIMIZER_STEP, op, path) for op, path in nodes if any(op in kind for kind in _CHANGES)
-    ):
-        op, paths = found[0][1], [path for _, other, path in found if other == found[0][1]]
-        raise RunError(
-            f"This engine does no training and changes no state, but the run needs {op} (at {some_names(paths)}). "
-            "Use the built-in engine. For state that carries between runs, `for_inference` makes inputs and outputs.",
-            paths[0],
-        )
-
-
-def _simplify_all(draft: Draft, only_idle_dropout: bool) -> None:
-    simplify = partial(_simplify, only_idle_dropout=only_idle_dropout)
-    simplify(draft)
-    simplify_functions(draft, simplify)
-    _drop_stale_attrs(draft)
-
-
-def _opened(model: Model, outputs: Sequence[str], inputs: Sequence[str]) -> Model:
-    """With the calls that the outputs need written out. Those that make a table stay, for freezing to replace."""
-    model, outputs, _ = with_calls_opened(model, outputs, inputs)
-    needed = model.body.edges.producers.reach(model.body.find_tensor(name)[0] for name in outputs)
-    needed[list(model.derive(find_tables))] = False
-
-    def is_wanted(instance: BodyInstance) -> bool:
-        assert instance.caller is not None
-        outer, call, _ = instance.caller
-        return outer.caller is not None or bool(needed[call])
-
-    return inline_calls(model, is_wanted)
 
 
 def _is_variable(model: Model, tensor: Endpoint) -> bool:
@@ -234,59 +142,8 @@ def _fix_flags(draft: Draft, model: Model, extraction: Extraction, feeds: Feeds)
     for node in (body.index[name] for name in map(extraction.name_of, feeds.defaulted) if name in body.index):
         draft.define(node, "Identity", [draft.tensor(body.edges.data_inputs(node)[0])])
         notes.append(f"fixed {body.names[node]} to its default")
-    _drop_stale_attrs(draft)
+    drop_stale_attrs(draft)
     return notes
-
-
-def _freeze(draft: Draft, model: Model, values: Mapping[str, Array] | None, evaluator: Evaluator) -> set[str]:
-    graph_def, names = draft.model.graph_def, draft.body.index
-    if count := len(draft.body.nodes_with_op(kinds.VARIABLE)):
-        draft.done["froze {}|variable"] = count
-    lost_state = freeze_variables(model, graph_def, draft.kept, values, evaluator)
-    tables = {model.body.names[node]: made for node, made in model.derive(find_tables).items()}
-    freeze_tables(model, graph_def, {name: made for name, made in tables.items() if name in names}, evaluator)
-    draft.commit()
-    draft.inline()
-    return lost_state
-
-
-def _simplify(draft: Draft, only_idle_dropout: bool) -> None:
-    passes: list[Pass] = [
-        (remove_checks, "removed {}|check"),
-        (remove_waiting, ""),
-        (remove_pass_throughs, "removed {}|pass-through"),
-        *_BRANCH_PASSES,
-        (partial(remove_dropout, only_idle=only_idle_dropout), "removed {}|dropout"),
-    ]
-    _drop_stale_attrs(draft)
-    _repeat(draft, passes)
-    if _apply(draft, [(fold_sizes, "folded {} into constants|node")]):
-        _repeat(draft, passes)
-    _apply(draft, _NORM_PASSES)
-
-
-def _repeat(draft: Draft, passes: Sequence[Pass]) -> None:
-    while _apply(draft, passes):
-        pass
-
-
-def _apply(draft: Draft, passes: Sequence[Pass]) -> bool:
-    changed = False
-    for run, text in passes:
-        if count := run(draft):
-            draft.commit()
-            draft.done.update({text: count} if text else {})
-            changed = True
-    return changed
-
-
-def _drop_stale_attrs(draft: Draft) -> None:
-    """Stored shapes and colocations describe the graph as it was."""
-    for node_def in draft.model.graph_def.node:
-        for key in ("_class", "_output_shapes") if draft.model.op_defs.get(node_def.op) else ("_class",):
-            if key in node_def.attr:
-                del node_def.attr[key]
-    draft.commit()
 
 
 def _described(draft: Draft, names: Mapping[str, str]) -> Terminals:
