@@ -21,7 +21,7 @@ from graphwidget.rewrite.gradients import add_gradients
 from graphwidget.schema import protos
 from tests.gradients.programs import tried_ops
 from tests.ops.oracle import as_array, case
-from tests.ops.samples import floats
+from tests.ops.samples import floats, i64
 from tests.ops.test_registry import tabled_cases
 
 MORE_CASES = [
@@ -39,6 +39,10 @@ MORE_CASES = [
     case("PadV2", floats(2, 3), [[1, 0], [2, 1]], 0.5),
     case("SelectV2", [True, False, True], floats(2, 1), 0.5),
     case("TensorStridedSliceUpdate", floats(4, 3), [1], [4], [2], floats(2, 3)),
+    case("RaggedGather", [i64(0, 2, 2, 5)], floats(5, 2), [2, 0, 2], OUTPUT_RAGGED_RANK=1),
+    case(
+        "RaggedTensorToTensor", i64(3, 2, 2), floats(5, 2), 0.5, [i64(0, 2, 2, 5)], row_partition_types=["ROW_SPLITS"]
+    ),
     case("TopK", floats(2, 4), k=2),
     case("IdentityN", [floats(2), floats(3)]),
     case("PlaceholderWithDefault", floats(2), shape=[2]),
@@ -176,6 +180,8 @@ LEFT_OUT = {
     "MatrixDiagPartV2": [2],
     "MatrixDiagPartV3": [2],
     "Print": [1],
+    "QuantizeAndDequantizeV2": [1, 2],
+    "QuantizeAndDequantizeV3": [1, 2],
 }
 
 

@@ -136,6 +136,11 @@ def strided_slice(s: Step, dy: Term, x: Term, begin: Term, end: Term, strides: T
     return s.alike("StridedSliceGrad", s.shape(x, begin.dtype), begin, end, strides, dy)[0]
 
 
+@moves("StridedSliceGrad")
+def of_slice_gradient(s: Step, dy: Term, shape: Term, begin: Term, end: Term, strides: Term, given: Term) -> Gradients:
+    return [*[None] * 4, s.alike("StridedSlice", dy, begin, end, strides)[0]]
+
+
 @moves("TensorStridedSliceUpdate")
 def slice_update(s: Step, dy: Term, x: Term, begin: Term, end: Term, strides: Term, value: Term) -> Gradients:
     where = begin, end, strides

@@ -44,3 +44,25 @@ def sparse_product(s: Step, dy: Term, indices: Term, values: Term, shape: Term, 
         return s.op("Transpose", product, [1, 0]) if flips_b else product
 
     return None, for_values, None, for_b
+
+
+@gradient("RaggedGather", every_output=True)
+def ragged_gather(s: Step, dy: list[Term], splits: list[Term], values: Term, indices: Term) -> Gradients:
+    """Gathering the rows' numbers tells where each came from."""
+    count = s.size(values, 0)
+    numbers = s.op("Range", 0, count, 1)
+    sources = s.alike(s.kind, splits, numbers, indices)[-1]
+    return [*[None] * len(splits), s.op("UnsortedSegmentSum", dy[-1], sources, count)]
+
+
+@gradient("RaggedTensorToTensor")
+def ragged_to_dense(s: Step, dy: Term, shape: Term, values: Term, default: Term, partitions: list[Term]) -> Gradients:
+    """Likewise, with the number -1 for the padding."""
+    count = s.op("Size", values)
+    numbers = s.reshaped(s.op("Range", 0, count, 1), values)
+    sources = s.op(s.kind, shape, numbers, -1, partitions, row_partition_types=s.attrs["row_partition_types"])
+    return (
+        None,
+        lambda: s.reshaped(s.op("UnsortedSegmentSum", dy, sources, count), values),
+        lambda: s.unbroadcast(s.where(s.op("Less", sources, 0), dy), default, s.y),
+    )

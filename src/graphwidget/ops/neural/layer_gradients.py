@@ -149,3 +149,19 @@ def gru_cell(s: Step, dy: list[Any], x: Term, h_before: Term, *weights: Term) ->
         lambda: s.op("BiasAddGrad", for_gates),
         lambda: s.op("BiasAddGrad", for_candidate),
     )
+
+
+@gradient("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
+def rounding(s: Step, dy: Term, *inputs: Term) -> Gradients:
+    """As in training, it counts as no change."""
+    return [dy]
+
+
+@gradient("ReluGrad", "Relu6Grad", "LeakyReluGrad")
+def of_rectifier_gradient(s: Step, dy: Term, given: Term, x: Term) -> Gradients:
+    return lambda: s.alike(s.kind, dy, x)[0], lambda: s.zeros(x)
+
+
+@gradient("BiasAddGrad")
+def of_bias_gradient(s: Step, dy: Term, given: Term) -> Term:
+    return s.alike("BiasAdd", s.zeros(given), dy)[0]

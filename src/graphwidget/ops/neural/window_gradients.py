@@ -9,6 +9,7 @@ _CONVOLUTIONS = {
     "DepthwiseConv2dNative": ("DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter"),
 }
 _TRANSPOSED = {for_input: (forward, for_filter) for forward, (for_input, for_filter) in _CONVOLUTIONS.items()}
+_FOR_FILTER = {for_filter: (forward, for_input) for forward, (for_input, for_filter) in _CONVOLUTIONS.items()}
 
 
 @gradient(*_CONVOLUTIONS)
@@ -24,6 +25,22 @@ def convolution(s: Step, dy: Term, x: Term, filters: Term) -> Gradients:
 def transposed_convolution(s: Step, dy: Term, sizes: Term, filters: Term, x: Term) -> Gradients:
     forward, for_filter = _TRANSPOSED[s.kind]
     return None, lambda: s.alike(for_filter, dy, s.shape(filters), x)[0], lambda: s.alike(forward, dy, filters)[0]
+
+
+@gradient(*_FOR_FILTER)
+def of_filter_gradient(s: Step, dy: Term, x: Term, sizes: Term, given: Term) -> Gradients:
+    forward, for_input = _FOR_FILTER[s.kind]
+    return lambda: s.alike(for_input, s.shape(x), dy, given)[0], None, lambda: s.alike(forward, x, dy)[0]
+
+
+@gradient("MaxPoolGrad", "MaxPool3DGrad")
+def of_max_pool_gradient(s: Step, dy: Term, x: Term, y: Term, given: Term) -> Gradients:
+    return lambda: s.zeros(x), lambda: s.zeros(y), lambda: s.alike(f"{s.kind}Grad", x, y, dy)[0]
+
+
+@gradient("AvgPoolGrad", "AvgPool3DGrad")
+def of_average_pool_gradient(s: Step, dy: Term, shape: Term, given: Term) -> Gradients:
+    return None, s.alike(s.kind.removesuffix("Grad"), dy)[0]
 
 
 @gradient("MaxPool", "MaxPool3D", "MaxPoolV2")

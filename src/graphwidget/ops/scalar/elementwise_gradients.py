@@ -194,3 +194,19 @@ def complex_part(s: Step, dy: Term, x: Term) -> Gradient:
 @gradient("ComplexAbs", takes_complex=True)
 def magnitude(s: Step, dy: Term, x: Term) -> Term:
     return s.cast(s.op("DivNoNan", dy, s.y), x.dtype) * x
+
+
+# The slope of each backward op's factor, at the forward result y.
+_BENDS: Mapping[str, Callable[[Term], Term]] = {
+    "TanhGrad": lambda y: y * -2,
+    "SigmoidGrad": lambda y: 1 - y * 2,
+    "SqrtGrad": lambda y: -0.5 / (y * y),
+    "RsqrtGrad": lambda y: y * y * -1.5,
+    "ReciprocalGrad": lambda y: y * -2,
+    "InvGrad": lambda y: y * -2,
+}
+
+
+@gradient(*_BENDS)
+def of_backward_op(s: Step, dy: Term, y: Term, given: Term) -> Gradients:
+    return lambda: dy * given * _BENDS[s.kind](y), lambda: s.op(s.kind, y, dy)

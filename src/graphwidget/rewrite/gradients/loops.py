@@ -4,9 +4,11 @@ The forward loop gets one more variable, the *tape*: a list with a record of eac
 that takes the records off it again.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from graphwidget.rewrite.gradients.dependence import passed_inputs, returned
 from graphwidget.rewrite.gradients.frames import Frame
 from graphwidget.rewrite.gradients.functions import Callee, give_record, order_arguments
 from graphwidget.rewrite.gradients.regions import Region, Shares, Walk
+from graphwidget.rewrite.gradients.totals import total_of
 from graphwidget.schema import protos
 
 _SCALAR = np.zeros(0, np.int32)
@@ -141,25 +144,37 @@ def _backward_loop(
     carried = [turn.argument("gradient", region.tensor(each.current)) for each in variables]
     seeds = [(each.following, given) for each, given in zip(variables, carried, strict=True) if each.following in path]
     found = walk(region, path, seeds, [*(each.current for each in variables), *region.invariants])
-    summed = [each for each in region.invariants if each in found]
+    uses = Counter(found.values())
     with turn.writing():
         rest, popped = turn.ops("TensorListPopBack", tape, _SCALAR, element_dtype="variant")
         results = [rest]
         for each, given in zip(variables, carried, strict=True):
             results.append(found.get(each.current) or zeros_like(turn, region.tensor(each.current), given.dtype))
-        for invariant in summed:
-            carried.append(turn.argument("sum", found[invariant]))
-            results.append(turn.op("AddN", [carried[-1], found[invariant]]))
+        totals = [
+            (source, total_of(found[each], outer.tensor(source), turn, outer.tracer, uses[found[each]] > 1))
+            for each, source in region.invariants.items()
+            if each in found
+        ]
         region.unpack(popped)
     inputs = [record()]
-    for each, given in zip(variables, carried, strict=False):
+    for each, given in zip(variables, carried, strict=True):
         inputs.append(each.gradient or zeros_like(outer.tracer, each.last(), given.dtype))
-    sources = [region.invariants[each] for each in summed]
-    for source, given in zip(sources, carried[len(variables) :], strict=True):
-        inputs.append(zeros_like(outer.tracer, outer.tensor(source), given.dtype))
-    arguments = [tape, *carried, *turn.captured.values()]
+    for _, total in totals:
+        inputs += total.first()
+        carried += total.arguments
+        results += total.following
     for result in [*results, *turn.captured.values()]:
         turn.builder.result("next", result)
+    ends = iter(_until_tape_is_empty(region, function, [tape, *carried], inputs)[1:])
+    shares = [(each.first, next(ends)) for each in variables]
+    return shares + [(source, total.result(*islice(ends, len(total.arguments)))) for source, total in totals]
+
+
+def _until_tape_is_empty(
+    region: Region, function: protos.FunctionDef, variables: Sequence[Tensor], inputs: Sequence[Tensor]
+) -> list[Tensor]:
+    turn = region.tracer
+    arguments = [*variables, *turn.captured.values()]
     order_arguments(function, arguments)
     condition = region.forward.shared.new_function(f"{function.signature.name}_cond")
     asking = NodeBuilder(condition)
@@ -168,5 +183,4 @@ def _backward_loop(
     asking.result("goes_on", asking.add("Greater", [length, 0])[0])
     turn.library.function.extend([function, condition])
     names = {"body": function.signature.name, "cond": condition.signature.name}
-    ends = outer.tracer.ops("While", [*inputs, *turn.captured], **names)
-    return list(zip([*(each.first for each in variables), *sources], ends[1:], strict=False))
+    return turn.ops("While", [*inputs, *turn.captured], **names)
