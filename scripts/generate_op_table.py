@@ -3,6 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
+from graphwidget.model import kinds
+from graphwidget.ops.backward import all_rules
 from graphwidget.ops.registry import FAMILY_TITLES, Op, all_ops
 from graphwidget.runtime.allowlist import supported_ops
 
@@ -44,16 +46,38 @@ captures the last empty \
 match, where TensorFlow keeps the text before it. |
 
 An attr value that an op does not cover, such as the `NCHW_VECT_C` layout, fails the run with a message that names it.
+
+The last column says what [`gradients`](gradients.md) does at an op. With *yes*, it carries the gradient on. With
+*zero*, the result does not vary smoothly with the inputs, and nothing passes. Where it is empty, a gradient that
+reaches the op is refused, unless the op takes or gives no floats.
 """
+
+LOOP_PARTS = kinds.ENTER | kinds.EXIT | kinds.NEXT_ITERATION
+
+
+def gradient_of(op: str) -> str:
+    rule = all_rules().get(op)
+    if op in kinds.FUNCTIONAL | LOOP_PARTS or (rule and rule.write):
+        return "yes"
+    return "zero" if rule else ""
 
 
 def family_section(title: str, entries: list[Op]) -> str:
-    """Spellings that share an explanation share a row."""
-    names_by_summary: dict[str, list[str]] = defaultdict(list)
+    """Spellings that share an explanation and a kind of gradient share a row."""
+    names_by_row: dict[str, list[str]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.name):
-        names_by_summary[entry.summary].append(f"`{entry.name}`")
-    rows = [f"| {', '.join(names)} | {escaped(summary)} |" for summary, names in names_by_summary.items()]
-    return "\n".join([f"## {title.capitalize()} ({len(entries)})", "", "| Op | What it does |", "|---|---|", *rows, ""])
+        names_by_row[f"{escaped(entry.summary)} | {gradient_of(entry.name)}"].append(f"`{entry.name}`")
+    rows = [f"| {', '.join(names)} | {rest} |" for rest, names in names_by_row.items()]
+    return "\n".join(
+        [
+            f"## {title.capitalize()} ({len(entries)})",
+            "",
+            "| Op | What it does | Gradient |",
+            "|---|---|---|",
+            *rows,
+            "",
+        ]
+    )
 
 
 def escaped(text: str) -> str:

@@ -1,10 +1,14 @@
 """Gradients through calls, conditions, loops and containers, in the forms of both TensorFlow 1 and 2."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import graphwidget as gw
+from graphwidget.build.tracing import Tracer
+from graphwidget.rewrite.gradients import add_gradients
 from tests.gradients import programs
 from tests.gradients.programs import PROGRAMS, W, X, build, differentiated
 from tests.ops.oracle import NO_OPTIMIZER, as_tensorflow_graph
@@ -33,6 +37,17 @@ def test_gradients_match_tensorflows_here_and_when_tensorflow_runs_them(program,
     for ours, run_there, theirs in zip(found, remote, by_tape(program), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)
         np.testing.assert_allclose(run_there, theirs, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_graph_takes_a_second_backward_pass_and_stays_sound(version):
+    first, names, _ = differentiated(programs.recurrent, version)
+    graph_def = deepcopy(first)
+    (again,) = add_gradients(Tracer(graph_def), "y", ["x"])
+    graph = gw.load(graph_def.SerializeToString())
+    assert again.name.startswith("gradients_1/")
+    assert not graph.problems(weights=False)
+    np.testing.assert_array_equal(*graph.run([names[0], again.tensor_name], {"x:0": X}))
 
 
 def test_the_gradient_through_the_oldest_tensor_arrays_is_the_slope():

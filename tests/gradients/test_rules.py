@@ -4,6 +4,7 @@ Where TensorFlow has no gradient for an input, the oracle is the slope of the fo
 TensorFlow. GRAPHWIDGET_EVERY_CASE=1 tries every case, and not only a few of each op.
 """
 
+import inspect
 import os
 import re
 
@@ -24,10 +25,14 @@ from tests.ops.oracle import as_array, case
 from tests.ops.samples import floats, i64
 from tests.ops.test_registry import tabled_cases
 
+ZEROS_IN_A_RUN = case(
+    "Cumprod", [[2.0, 0.0, 3.0, 0.0, 1.5], [0.0, 2.0, 3.0, 1.0, 0.5]], 1
+)  # TensorFlow gives a zero no gradient
 MORE_CASES = [
     case("Einsum", [floats(2, 3, 4), floats(5, 1, 4, 2)], equation="...ij,...jk->...k"),
     case("Einsum", [floats(2, 3, 4), floats(2, 5, 1, 4)], equation="a...j,b...j->b..."),
     case("Prod", [[2.0, 0.0, 3.0], [0.0, 0.0, 4.0], [1.0, 2.0, 5.0]], 1),
+    ZEROS_IN_A_RUN,
     case("Max", [[2.0, 2.0, 1.0], [0.0, 3.0, 4.0]], -1),
     case("Maximum", [1.0, 2.0, 3.0], 2.0),
     case("GatherV2", floats(2, 3, 4, 2), [[0, 3, 3], [1, 0, 1]], 2, batch_dims=1),
@@ -43,6 +48,8 @@ MORE_CASES = [
     case(
         "RaggedTensorToTensor", i64(3, 2, 2), floats(5, 2), 0.5, [i64(0, 2, 2, 5)], row_partition_types=["ROW_SPLITS"]
     ),
+    case("GatherNd", floats(3, 4, 2), [[0, 1], [2, 3], [0, 1]]),
+    *[case(op, floats(1, 2, 4, 4), block_size=2) for op in ("DepthToSpace", "SpaceToDepth")],
     case("TopK", floats(2, 4), k=2),
     case("IdentityN", [floats(2), floats(3)]),
     case("PlaceholderWithDefault", floats(2), shape=[2]),
@@ -82,6 +89,8 @@ def fails(row, values):
         return values[0].shape != values[1].shape  # TensorFlow does not undo the broadcasting
     if row.op == "CropAndResize":
         return row.attrs.get("method") == "nearest"  # it gives the boxes the gradient of the other method
+    if row.op == "MaxPoolGrad":
+        return row.attrs["padding"] == "EXPLICIT" or not np.isin(values[1], values[0]).all()  # a made-up forward result
     if row.op == "MaxPool":
         return row.attrs["ksize"][3] > 1  # likewise
     return row.op == "Einsum" and re.search(r"(\w)[\w.]*\1", row.attrs["equation"])
@@ -114,23 +123,28 @@ def weights_for(row, outputs):
 
 # TensorFlow's rules for these use the order of gates, or the alignment, of another version of the op.
 WRONG_IN_TENSORFLOW = ["BlockLSTMV2", "MatrixDiagPartV2", "MatrixSetDiagV2"]
+NOT_IN_TENSORFLOW = """
+    AccumulateNV2 BatchNormWithGlobalNormalization DebugGradientIdentity DeepCopy FusedPadConv2D FusedResizeAndPadConv2D
+    GRUBlockCell GuaranteeConst LSTMBlockCell OneHot Snapshot TopK
+"""
 
 
 def by_tensorflow(row, values, weights):
     tensors = [tf.constant(value) for value in values]
     flat = iter(tensors)
+    function, args = getattr(tf.raw_ops, row.op), catalogue_op_def(row.op).input_arg
     arguments = {
-        arg.name: [next(flat) for _ in given] if arg.is_list else next(flat)
-        for arg, given in zip(catalogue_op_def(row.op).input_arg, row.inputs, strict=True)
+        name: [next(flat) for _ in given] if arg.is_list else next(flat)
+        for name, arg, given in zip(inspect.signature(function).parameters, args, row.inputs, strict=False)
     }
     smooth = [tensor for tensor, value in zip(tensors, values, strict=True) if is_smooth(value)]
     try:
         with tf.GradientTape() as tape:
             tape.watch(smooth)
-            outputs = tf.nest.flatten(getattr(tf.raw_ops, row.op)(**arguments, **row.attrs))
+            outputs = tf.nest.flatten(function(**arguments, **row.attrs))
             terms = [outputs[port] * weight for port, weight in weights.items()]
         found = tape.gradient(terms, smooth)
-    except (LookupError, AttributeError, NotImplementedError, TypeError, ValueError, tf.errors.OpError):
+    except (LookupError, AttributeError, tf.errors.OpError):  # no rule, or no CPU kernel for such a case
         return [None] * len(smooth)
     return [None if each is None else tf.convert_to_tensor(each).numpy() for each in found]
 
@@ -186,6 +200,7 @@ LEFT_OUT = {
 
 
 def check(row):
+    """Returns whether TensorFlow had a gradient to compare with."""
     graph_def, feeds, weights = with_total(row)
     smooth = [name for name, value in feeds.items() if is_smooth(value)]
     theirs = dict(zip(smooth, by_tensorflow(row, list(feeds.values()), weights), strict=True))
@@ -196,17 +211,18 @@ def check(row):
     for name, first, second in zip(to, general, special, strict=True):
         assert (first.shape, first.dtype) == (second.shape, second.dtype) == (feeds[name].shape, feeds[name].dtype)
         np.testing.assert_allclose(first, second, rtol=1e-4, atol=1e-5)
-        if theirs[name] is None or row.op in WRONG_IN_TENSORFLOW:
+        if theirs[name] is None or row.op in WRONG_IN_TENSORFLOW or row is ZEROS_IN_A_RUN:
             check_slope(graph, feeds, name, first)
         else:
             defined = np.isfinite(theirs[name])
             np.testing.assert_allclose(first[defined], theirs[name][defined], rtol=2e-3, atol=2e-4)
+    return any(each is not None for each in theirs.values())
 
 
 @pytest.mark.parametrize("op", [op for op in WRITTEN if ROWS[op]])
 def test_rule_matches_tensorflow(op):
-    for row in ROWS[op]:
-        check(row)
+    compared = [check(row) for row in ROWS[op]]
+    assert any(compared) == (op not in NOT_IN_TENSORFLOW.split())
 
 
 def test_every_rule_has_a_case():

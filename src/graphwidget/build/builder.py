@@ -40,7 +40,8 @@ class NodeBuilder:
         self._nodes = target.node_def if isinstance(target, protos.FunctionDef) else target.node
         self._find_op = catalogue_op_def if op_defs is None else op_defs.current
         self._arguments = set() if self._function is None else {arg.name for arg in self._function.signature.input_arg}
-        self.names = UniqueNames([*reserved, *self._arguments, *(node_def.name for node_def in self._nodes)])
+        results = [] if self._function is None else [arg.name for arg in self._function.signature.output_arg]
+        self.names = UniqueNames([*reserved, *self._arguments, *results, *(node_def.name for node_def in self._nodes)])
         self._prefix = ""
 
     def add(

@@ -70,3 +70,12 @@ def partition(s: Step, dy: list[Term | None], x: Term, partitions: Term) -> Term
 @moves("DynamicStitch", "ParallelDynamicStitch")
 def stitch(s: Step, dy: Term, indices: list[Term], parts: list[Term]) -> Gradients:
     return [*[None] * len(indices), *(partial(s.op, "GatherV2", dy, each, 0) for each in indices)]
+
+
+@gradient("OneHot")
+def one_hot(s: Step, dy: Term, indices: Term, depth: Term, on: Term, off: Term) -> Gradients:
+    def where(*values: int) -> Term:
+        chosen = s.alike("OneHot", indices, depth, *(s.number(value, dy) for value in values))[0]
+        return s.op("Sum", s.op("Reshape", dy * chosen, [-1]), 0)
+
+    return None, None, partial(where, 1, 0), partial(where, 0, 1)

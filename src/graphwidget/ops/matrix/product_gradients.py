@@ -6,11 +6,13 @@ from functools import partial
 from graphwidget.ops.backward import Gradients, Step, Term, gradient, repeated_axes
 
 
-@gradient("MatMul")
+@gradient("MatMul", "SparseMatMul")
 def product(s: Step, dy: Term, a: Term, b: Term) -> Gradients:
     def times(x: Term, y: Term, flips_x: bool, flips_y: bool) -> Term:
         return s.op("MatMul", x, y, transpose_a=flips_x, transpose_b=flips_y)
 
+    if not a.dtype == b.dtype == dy.dtype:
+        raise NotImplementedError("of mixed dtypes")
     flips_a, flips_b = s.attrs["transpose_a"], s.attrs["transpose_b"]
     return (
         lambda: times(b, dy, flips_b, True) if flips_a else times(dy, b, False, not flips_b),

@@ -27,6 +27,21 @@ def transposed_convolution(s: Step, dy: Term, sizes: Term, filters: Term, x: Ter
     return None, lambda: s.alike(for_filter, dy, s.shape(filters), x)[0], lambda: s.alike(forward, dy, filters)[0]
 
 
+@gradient("FusedPadConv2D", "FusedResizeAndPadConv2D")
+def fused_convolution(s: Step, dy: Term, x: Term, *rest: Term) -> Gradients:
+    """Writes again what the op keeps to itself. Unless the filter's gradient is wanted, only shapes need it."""
+    *size, paddings, filters = rest
+    corners = s.attrs.get("resize_align_corners")
+    resized = s.cast(s.op("ResizeBilinear", x, *size, align_corners=corners), x.dtype) if size else x
+    padded = s.alike("MirrorPad", resized, paddings)[0]
+
+    def for_x() -> Term:
+        folded = s.alike("MirrorPadGrad", s.alike("Conv2DBackpropInput", s.shape(padded), filters, dy)[0], paddings)[0]
+        return s.op("ResizeBilinearGrad", s.cast(folded, "float32"), x, align_corners=corners) if size else folded
+
+    return for_x, *[None] * len(rest[1:]), lambda: s.alike("Conv2DBackpropFilter", padded, s.shape(filters), dy)[0]
+
+
 @gradient(*_FOR_FILTER)
 def of_filter_gradient(s: Step, dy: Term, x: Term, sizes: Term, given: Term) -> Gradients:
     forward, for_input = _FOR_FILTER[s.kind]
@@ -35,6 +50,8 @@ def of_filter_gradient(s: Step, dy: Term, x: Term, sizes: Term, given: Term) -> 
 
 @gradient("MaxPoolGrad", "MaxPool3DGrad")
 def of_max_pool_gradient(s: Step, dy: Term, x: Term, y: Term, given: Term) -> Gradients:
+    if s.attrs["padding"] == "EXPLICIT":
+        raise NotImplementedError("with explicit padding")
     return lambda: s.zeros(x), lambda: s.zeros(y), lambda: s.alike(f"{s.kind}Grad", x, y, dy)[0]
 
 

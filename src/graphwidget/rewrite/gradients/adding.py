@@ -28,6 +28,9 @@ def add_gradients(
     assert isinstance(tracer.target, protos.GraphDef)
     model = Model(tracer.target, Origin("the graph", "GraphDef"))
     end, starts = model.body.find_tensor(of), [_same_variable(model, model.body.find_tensor(name)) for name in to]
+    # An earlier pass may be in the file. A new one must not share its scope, which also names its TensorArrays.
+    for taken in {name.partition("/")[0] for name in model.body.names if name.startswith("gradients")}:
+        tracer.builder.names.reserve(taken)
     with tracer.all_or_nothing(), tracer.builder.scope("gradients") as scope:
         shared = Pass(model, tracer, scope)
         region = Region(Forward(shared, BodyInstance(model.body), tracer.target, tracer.builder), tracer)

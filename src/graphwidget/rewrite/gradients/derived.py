@@ -15,6 +15,7 @@ from graphwidget.rewrite.gradients.adding import add_gradients
 from graphwidget.rewrite.inlining import inline_calls
 from graphwidget.runtime.feeds import fed_dtype
 from graphwidget.runtime.pruning import element_named
+from graphwidget.schema import protos
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ def differentiate(
     opened = _opened(model, [of, *to, *fed])
     names = {path: tensor_path(opened, path) for path in (of, *to, *fed)}
     copy = editable_copy(opened) if opened is model else opened
-    for node_def in all_nodes(copy.graph_def):
-        node_def.attr.pop("_output_shapes", None)  # they can be stale
+    drop_stored_shapes(copy.graph_def)
     stand_ins = _cut_at_feeds(replace(copy), {names[path]: shape for path, shape in fed.items()})
     tensors = {path: stand_ins.get(name, name) for path, name in names.items()}
     paths = {tensor: path for path, tensor in tensors.items()}
@@ -44,7 +44,19 @@ def differentiate(
     targets = [tensors[path] for path in to]
     gradients = add_gradients(tracer, tensors[of], targets, weights=weights, shown=paths.__getitem__)
     feeds = {path: list(dict.fromkeys([names[path], tensors[path]])) for path in fed}
-    return Differentiated(replace(copy), [each.tensor_name for each in gradients], feeds, weights and weights.name)
+    return Differentiated(
+        replace(copy), [each.tensor_name for each in gradients], feeds, weights.name if weights else None
+    )
+
+
+def drop_stored_shapes(graph_def: protos.GraphDef) -> None:
+    """Rules rely on the sizes that are inferred. Those that a file stores can be stale, or not fit what is fed."""
+    for node_def in all_nodes(graph_def):
+        node_def.attr.pop("_output_shapes", None)
+        if node_def.op in kinds.FUNCTIONAL:
+            node_def.attr.pop("output_shapes", None)
+    for function in graph_def.library.function:
+        function.attr.pop("_input_shapes", None)
 
 
 def _opened(model: Model, paths: Sequence[str]) -> Model:

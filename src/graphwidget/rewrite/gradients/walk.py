@@ -39,6 +39,9 @@ class _Walk:
 
     def run(self, seeds: Shares, starts: Collection[Endpoint]) -> dict[Endpoint, Tensor]:
         self._add(seeds)
+        for pop in self._body.nodes_with_op(kinds.STACK_POP) if self._region.frame is None else ():
+            if (pop, 0) in self._path:  # by way of its stack, so its inputs do not show that it matters
+                self._refuse(pop, "")
         for unit in self._backward_order():
             nodes = unit.exits if isinstance(unit, Frame) else [unit]
             outputs = [(node, port) for node in nodes for port in range(len(self._body.output_dtypes(node)))]
