@@ -1,4 +1,4 @@
-import type { Item, Mark, Traits } from "../protocol";
+import type { Item, Mark, RunColourQuery, Traits } from "../protocol";
 
 type Colouring = Traits["color_by"];
 
@@ -32,8 +32,16 @@ export const COLOURINGS: Record<Colouring, string> = {
   bytes: "Bytes",
   multiply_adds: "Multiply-adds",
   time: "Time in the last run",
+  range: "Range of values",
+  dead: "Dead units",
+  error: "Error against the other side",
   change: "Change",
 };
+
+/** Whether the last run gives the colours. */
+export function isOfRun(by: Colouring): by is RunColourQuery["by"] | "time" {
+  return ["time", "range", "dead", "error"].includes(by);
+}
 
 export function hue(index: number): string {
   return `var(--gw-hue-${Math.min(index, NEUTRAL)})`;

@@ -1,6 +1,7 @@
 import { computed, effect, untracked } from "@preact/signals";
 import type { Pin } from "../store/overlays";
 import type { Store } from "../store/store";
+import { isOfRun } from "./colours";
 
 /** Keeps the overlays that need no tab in step with the traits. None of them holds up the picture. */
 export class Decorations {
@@ -25,8 +26,8 @@ export class Decorations {
       }),
       effect(() => {
         const by = traits.color_by.value;
-        // The Run tab colours by time, and the rest need no more than the scope says.
-        if (by === "time") return;
+        // The Run tab colours by its run, and the rest need no more than the scope says.
+        if (isOfRun(by)) return;
         const local = by === "family" || by === "role" || drawn.value === null;
         overlays.set("colour", local ? null : ({ path }, options) => store.ask("colours", { options, path, by }));
       }),

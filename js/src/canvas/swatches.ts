@@ -17,6 +17,20 @@ export function swatchesOf(store: Store, onlyDrawn = false): Array<[string, stri
   if (by === "device") {
     return ((shown && store.overlays.marksOf(shown.root).legend) ?? []).map((name, i) => [name, hue(i)]);
   }
+  if (by === "error") {
+    return [
+      ["agrees", hue(2)],
+      ["first to differ", "var(--gw-danger)"],
+      ["differs", hue(1)],
+      ["not compared", hue(8)],
+    ];
+  }
+  if (by === "dead") {
+    return [
+      ["channels that are zero all over", hue(1)],
+      ["none", hue(8)],
+    ];
+  }
   return [
     ["most in its scope", hue(1)],
     ["none", hue(8)],

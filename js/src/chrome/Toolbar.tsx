@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { COLOURINGS } from "../canvas/colours";
 import { download, picturePng, pictureSvg } from "../canvas/picture-file";
 import { Stage } from "../canvas/stage";
+import { Runs } from "../panels/run/runs";
 import type { Traits } from "../protocol";
 import { useStore } from "../store/hooks";
 import { ExportModel } from "./ExportModel";
@@ -97,8 +98,18 @@ function RoleViews() {
 }
 
 function ViewOptions() {
-  const { color_by, direction, fold, expanded, _start } = useStore().traits;
-  const colourings = Object.entries(COLOURINGS).filter(([key]) => key !== "change" || _start.value.is_diff);
+  const store = useStore();
+  const { color_by, direction, fold, expanded, _start } = store.traits;
+  const { ended, parting } = store.part(Runs);
+  const offered: Record<string, unknown> = {
+    change: _start.value.is_diff,
+    range: ended.value,
+    dead: ended.value,
+    error: parting.value,
+  };
+  const colourings = Object.entries(COLOURINGS).filter(
+    ([key]) => !(key in offered) || offered[key] || key === color_by.value,
+  );
   return (
     <Menu icon="options" label="View options">
       <label>

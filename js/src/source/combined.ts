@@ -13,6 +13,8 @@ const EXPLANATIONS: Partial<Record<RequestName, string>> = {
   start_run: "Running needs a kernel.",
   trace: "Tracing needs a running kernel.",
   colours: "This colouring needs a running kernel.",
+  run_colours: "This colouring needs a running kernel.",
+  why: "This needs a running kernel.",
   value: "This part of the value is not in the saved copy, so it needs a running kernel.",
   run_value: "This value is not in the saved copy, so it needs a running kernel.",
   run_steps: "The steps from here on are not in the saved copy, so they need a running kernel.",

@@ -12,6 +12,7 @@ from graphwidget.analysis.traces.run import TracedRun
 from graphwidget.api.listings import Row, printable
 from graphwidget.api.names import name_of
 from graphwidget.api.tables import Table, paragraph, without_mathjax
+from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, warn
 from graphwidget.model.dtypes import Array
 
@@ -21,8 +22,9 @@ _HEADINGS = ("Tensor", "Other side", "Matched by", "Verdict", "Error", "Largest 
 class Comparison:
     """Made by `Trace.compare`. It prints its verdict and a table, and `GraphWidget` shows it in the picture."""
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: Outcome, runner: Runner) -> None:
         self._outcome = outcome
+        self._runner = runner
 
     @property
     def first(self) -> str | None:
@@ -83,7 +85,7 @@ class Comparison:
         return without_mathjax(paragraph(self._outcome.sentences) + self._table().html())
 
 
-def compare(run: TracedRun, other: Any, tolerance: Any) -> Comparison:
+def compare(run: TracedRun, other: Any, tolerance: Any) -> Outcome:
     if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= float(tolerance) < math.inf):
         raise GraphError(f"The tolerance must be a relative error such as 1e-4, not {tolerance!r}.")
     if not isinstance(other, TracedRun | Mapping):
@@ -92,7 +94,7 @@ def compare(run: TracedRun, other: Any, tolerance: Any) -> Comparison:
             "For a list of results, pass dict(zip(names, results))."
         )
     arrays = other if isinstance(other, TracedRun) else _arrays(other)
-    return Comparison(compare_runs(run, arrays, None if tolerance is None else float(tolerance)))
+    return compare_runs(run, arrays, None if tolerance is None else float(tolerance))
 
 
 def _arrays(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Array]:

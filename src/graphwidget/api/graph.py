@@ -210,9 +210,9 @@ class Graph:
         """Runs in the graph's default session, and keeps every tensor's value. See `Session.trace`."""
         return self._default_session.trace(fetches, feeds, keep=keep, max_bytes=max_bytes)
 
-    def gradients(self, of: Any, to: Any, feeds: Mapping[Any, Any] | None = None) -> Any:
+    def gradients(self, of: Any, to: Any, feeds: Mapping[Any, Any] | None = None, *, weights: Any = None) -> Any:
         """The gradients of one tensor in the graph's default session. See `Session.gradients`."""
-        return self._default_session.gradients(of, to, feeds)
+        return self._default_session.gradients(of, to, feeds, weights=weights)
 
     def call(
         self, inputs: Any = None, signature: str | None = None, *, batch_size: int | None = None

@@ -45,16 +45,18 @@ class Session:
 
         return trace(self._runner, _flatten(fetches), _named_feeds(feeds), keep, max_bytes)
 
-    def gradients(self, of: Any, to: Any, feeds: Mapping[Any, Any] | None = None) -> Any:
+    def gradients(self, of: Any, to: Any, feeds: Mapping[Any, Any] | None = None, *, weights: Any = None) -> Any:
         """The gradient of the sum of the tensor `of` with respect to each tensor or variable in `to`.
 
         Each has its tensor's shape, and they come in the arrangement of `to`. The forward nodes run once, as in `run`.
+        `weights` multiplies `of` before the sum, so that a single one among zeros picks the score of a class.
         """
         from graphwidget.engines.gradients import run_gradients
 
         if isinstance(of, dict | list | tuple):
             raise GraphError("`of` takes one tensor. For several, add up their gradients.")
-        return _arrange(to, iter(run_gradients(self._runner, name_of(of), _flatten(to), _named_feeds(feeds))))
+        found = run_gradients(self._runner, name_of(of), _flatten(to), _named_feeds(feeds), weights)
+        return _arrange(to, iter(found))
 
     def call(
         self, inputs: Any = None, signature: str | None = None, *, batch_size: int | None = None

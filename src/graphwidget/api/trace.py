@@ -34,8 +34,9 @@ class Trace(Mapping[str, Array]):
     Each access gives a copy. A tensor inside a loop gives its last value.
     """
 
-    def __init__(self, run: TracedRun) -> None:
+    def __init__(self, run: TracedRun, runner: Runner) -> None:
         self._run = run
+        self._runner = runner
 
     def __getitem__(self, named: Any) -> Array:
         tensor = self._tensor(named)
@@ -85,7 +86,8 @@ class Trace(Mapping[str, Array]):
 
         `tolerance` is a relative error. The usual one is 1e-4, and wider for 16-bit floats or a quantized model.
         """
-        return compare(self._run, other._run if isinstance(other, Trace) else other, tolerance)  # noqa: SLF001
+        theirs = other._run if isinstance(other, Trace) else other  # noqa: SLF001 (its own class)
+        return Comparison(compare(self._run, theirs, tolerance), self._runner)
 
     def _tensor(self, named: Any) -> GraphElement:
         name = named.output if isinstance(named, Layer) else name_of(named)
@@ -168,7 +170,7 @@ def trace(runner: Runner, fetches: Sequence[str], feeds: Mapping[str, Any], keep
         results = runner.run(fetches, dict(zip(feeds, values, strict=True)), [run.backlog])
         run.seconds, run.kernels = time.perf_counter() - started, runner.kernels
         run.end(results, runner.held_variables())
-    return Trace(run)
+    return Trace(run, runner)
 
 
 def _kept_names(keep: Any) -> list[str]:

@@ -7,7 +7,8 @@ from graphwidget.view.snapshot.messages import SnapshotPart
 
 Tab = Literal["overview", "node", "run", "variables", "collections"]
 Direction = Literal["down", "right"]
-Colouring = Literal["family", "role", "device", "parameters", "bytes", "multiply_adds", "time", "change"]
+RunColouring = Literal["range", "dead", "error"]
+Colouring = Literal["family", "role", "device", "parameters", "bytes", "multiply_adds", "time", RunColouring, "change"]
 
 STATE_VERSION = 1
 """Of the traits and recorded replies that a saved notebook or an exported page holds."""

@@ -9,17 +9,20 @@ import numpy as np
 
 from graphwidget.analysis.diff import Comparison, merge
 from graphwidget.analysis.roles import ROLES, node_roles
+from graphwidget.api.comparison import Comparison as TraceComparison
 from graphwidget.api.graph import Graph
-from graphwidget.api.internals import model_of, runner_of
+from graphwidget.api.internals import model_of, parts_of, runner_of
 from graphwidget.api.loading import load
 from graphwidget.api.names import names_of
 from graphwidget.api.session import Session
+from graphwidget.api.trace import Trace
 from graphwidget.errors import GraphError
 from graphwidget.model.model import Model
 from graphwidget.ops.registry import all_ops
 from graphwidget.schema.catalogue import catalogue
 from graphwidget.view.picture.start import first_expanded, first_roles, roles_showing
 from graphwidget.view.protocol import all_requests
+from graphwidget.view.running.shown_trace import show_trace
 from graphwidget.view.settings import ROLE_VIEWS, Traits
 from graphwidget.widget.bundle import packed_bundle
 from graphwidget.widget.fallback import headline, summary
@@ -38,7 +41,10 @@ np.unique([0])  # its first call imports numpy.ma
 
 
 class GraphWidget(GraphTraits):
-    """Shows a graph, or anything that `load` opens. Every trait is also a keyword, and syncs both ways."""
+    """Shows a graph, anything that `load` opens, a trace or a comparison.
+
+    Every trait is also a keyword, and syncs both ways.
+    """
 
     _esm = packed_bundle()
     _ipython_display_ = None  # ipywidgets 7 defines it, and IPython would then pass over _repr_mimebundle_
@@ -58,6 +64,13 @@ class GraphWidget(GraphTraits):
     ) -> None:
         if unknown := [name for name in traits if name.startswith("_") or not self.has_trait(name)]:
             raise TypeError(f"GraphWidget() got an unexpected keyword argument {unknown[0]!r}")
+        run = outcome = None
+        if isinstance(graph_or_source, Trace | TraceComparison):
+            run, outcome, runner = parts_of(graph_or_source)
+            graph_or_source, session = Graph(run.model), session or (None if runner.closed else Session(runner))
+            feeds = {tensor.path: value.copy() for tensor, value in run.feeds.items()} if feeds is None else feeds
+            selected = selected or (outcome.first if outcome and outcome.first else run.fetches[0]).path
+            traits = {"tab": "run", "color_by": "error" if outcome else "family", **traits}
         graph = load(graph_or_source)
         self._open_host = WidgetHost(self, graph, _checked_session(session, model_of(graph)))
         self._still_class = self._host.fallback.css_class
@@ -73,6 +86,8 @@ class GraphWidget(GraphTraits):
             self.tab = "node"
         elif "tab" not in traits and not self._view.model.body.size and self._view.model.weights.entries:
             self.tab = "variables"
+        if run:
+            show_trace(self._view, run, outcome)
         self._host.start_generation()
         super().__init__()
         self.observe(self._follow_scopes, ["expanded", "entered"])

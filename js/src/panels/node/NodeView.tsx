@@ -10,6 +10,7 @@ import { Callout } from "../parts/Status";
 import { StoredValue } from "../parts/StoredValue";
 import { Attrs } from "./Attrs";
 import { AsideButton, TraceButton } from "./actions";
+import { LastValue } from "./LastRun";
 import { LayerConfig } from "./LayerConfig";
 import { Inputs, Outputs } from "./Ports";
 import { NodeText, OpText } from "./RawText";
@@ -68,6 +69,9 @@ export function NodeView({ node, more, onMore }: Props) {
         <Section title="Value" note={node.value === "variable" && "in the checkpoint"}>
           <StoredValue source="node" name={path} />
         </Section>
+      )}
+      {!node.value && (
+        <LastValue tensor={traits.selected.value?.match(/:\d+$/) ? traits.selected.value : `${path}:0`} />
       )}
       <LayerConfig layer={node.layer} />
       <Inputs {...ports} />

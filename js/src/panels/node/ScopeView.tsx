@@ -11,6 +11,7 @@ import { Section } from "../parts/Section";
 import { Answer } from "../parts/Status";
 
 import { AsideButton } from "./actions";
+import { LastScopeValue } from "./LastRun";
 import { LayerConfig } from "./LayerConfig";
 
 const FIRST_NEIGHBOURS = 8;
@@ -37,6 +38,7 @@ export function ScopeView({ path }: { path: string }) {
       {(scope) => (
         <>
           <Head path={path} scope={scope} />
+          <LastScopeValue path={path} />
           <LayerConfig layer={scope.layer} />
           <Neighbours title="Takes from" list={scope.sources} />
           <Neighbours title="Gives to" list={scope.targets} />

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import type { ValueQuery } from "../../protocol";
 import { useReply, useStore } from "../../store/hooks";
 import { Answer } from "./Status";
@@ -16,10 +17,18 @@ export function StoredValue(props: Props) {
 function Fetched({ source, name, live }: Props) {
   const store = useStore();
   const [request, how] = [live ? "live_value" : "value", { fresh: !!live, revision: live }] as const;
+  const asked = useReply(request, { source, name, slice: null }, how);
+  const [place, onPlace] = useState({ item: 0, page: 0 });
+  const query = !live && asked.reply?.shape.length === 4 ? { source, name, ...place } : null;
+  const gallery = useReply("kernels", query, { quiet: true }).reply?.gallery;
   return (
-    <Answer to={useReply(request, { source, name, slice: null }, how)}>
+    <Answer to={asked}>
       {(preview) => (
-        <ValueView preview={preview} onSlice={(slice) => store.ask(request, { source, name, slice }, how)} />
+        <ValueView
+          preview={preview}
+          shown={gallery ? { gallery, place, onPlace } : undefined}
+          onSlice={(slice) => store.ask(request, { source, name, slice }, how)}
+        />
       )}
     </Answer>
   );

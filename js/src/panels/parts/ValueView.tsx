@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Preview, ValueTable } from "../../protocol";
 import { messageOf } from "../../source/source";
+import { GalleryView } from "./Gallery";
 import { Callout } from "./Status";
 import { Histogram, Picture } from "./ValuePlots";
 
@@ -8,11 +9,13 @@ export type Slice = Preview["slice"];
 
 interface Props {
   preview: Preview;
+  /** The tensor as what it is, which then comes first. */
+  shown?: Parameters<typeof GalleryView>[0];
   /** Fetches another slice of the same tensor. Without it, only this one is shown. */
   onSlice?: (slice: Slice) => Promise<Preview>;
 }
 
-export function ValueView({ preview, onSlice }: Props) {
+export function ValueView({ preview, shown, onSlice }: Props) {
   const [asked, setAsked] = useState<{ of: Preview; slice: Slice; reply?: Preview; error?: string }>();
   const own = asked?.of === preview ? asked : undefined;
   const { dtype, shape, slice, table, statistics, picture, meanings } = own?.reply ?? preview;
@@ -28,18 +31,8 @@ export function ValueView({ preview, onSlice }: Props) {
     );
   };
 
-  return (
-    <div class="gw-value">
-      <div class="gw-value-head">
-        <span class="gw-code gw-muted">
-          {dtype} {shape.length ? `[${shape.join(", ")}]` : "scalar"}
-        </span>
-        {hidesSome && !isEmpty && <Slicer shape={shape} slice={own?.slice ?? slice} onChange={onSlice && choose} />}
-      </div>
-      {own?.error && <Callout tone="error">{own.error}</Callout>}
-      {isEmpty ? <span class="gw-muted">No elements.</span> : <Cells table={table} under={meanings?.cells} />}
-      {meanings && <small class="gw-meaning">{meanings.note}</small>}
-      {picture && <Picture picture={picture} />}
+  const figures = (
+    <>
       {statistics?.histogram && <Histogram histogram={statistics.histogram} />}
       {statistics && (
         <dl class="gw-figures">
@@ -52,6 +45,23 @@ export function ValueView({ preview, onSlice }: Props) {
         </dl>
       )}
       {statistics?.note && <small class="gw-muted">{statistics.note}</small>}
+    </>
+  );
+  return (
+    <div class="gw-value">
+      {shown && <GalleryView {...shown} />}
+      {shown && figures}
+      <div class="gw-value-head">
+        <span class="gw-code gw-muted">
+          {dtype} {shape.length ? `[${shape.join(", ")}]` : "scalar"}
+        </span>
+        {hidesSome && !isEmpty && <Slicer shape={shape} slice={own?.slice ?? slice} onChange={onSlice && choose} />}
+      </div>
+      {own?.error && <Callout tone="error">{own.error}</Callout>}
+      {isEmpty ? <span class="gw-muted">No elements.</span> : <Cells table={table} under={meanings?.cells} />}
+      {meanings && <small class="gw-meaning">{meanings.note}</small>}
+      {picture && (!shown || shown.gallery.plot) && <Picture picture={picture} />}
+      {!shown && figures}
     </div>
   );
 }

@@ -4,11 +4,11 @@ import { useReply, useStore } from "../../store/hooks";
 import { NodeLink } from "../parts/NodeLink";
 import { whole } from "../parts/numbers";
 import { Answer, Callout } from "../parts/Status";
-import { ValueView } from "../parts/ValueView";
 import { Curve } from "./Curve";
+import { RunValueView } from "./RunValueView";
 import { duration, Runs } from "./runs";
 import { Stepper } from "./Stepper";
-import { TopClasses } from "./TopClasses";
+import { TopClasses, WhyValue } from "./TopClasses";
 
 /** Enough for the top five classes, or the first rows of a table. */
 const WANTED_HEIGHT = 200;
@@ -43,6 +43,7 @@ export function Outcome({ status, tensor }: { status: RunStatus; tensor: string 
           {failure.text} {failure.path && <NodeLink path={failure.path} label="Show the node" />}
         </Callout>
       )}
+      <Verdict />
       <FirstNan status={status} />
       <Initialized status={status} />
       <Curve status={status} />
@@ -61,19 +62,40 @@ export function Outcome({ status, tensor }: { status: RunStatus; tensor: string 
 function Summary({ status }: { status: RunStatus }) {
   const { state, fetch, rounds, rounds_done, seconds, steps_kept, kernels } = status;
   const { color_by } = useStore().traits;
-  const isTimed = color_by.value === "time";
+  const ways = (["time", "range", "dead"] as const).filter((by) => by !== "time" || !kernels);
   return (
     <small class="gw-muted">
       {state === "running" ? "Running" : "Last run"}: {fetch},{" "}
       {rounds > 1 && `${whole(rounds_done)} of ${whole(rounds)} rounds, `}
       {duration(seconds)}
       {kernels && `, on ${kernels}`}.{" "}
-      {state !== "running" && steps_kept > 0 && !kernels && (
-        <button type="button" class="gw-link" onClick={() => (color_by.value = isTimed ? "family" : "time")}>
-          {isTimed ? "Colour by family" : "Colour by time"}
-        </button>
+      {state !== "running" && steps_kept > 0 && (
+        <span class="gw-colour-by">
+          Colour by
+          {ways.map((by) => (
+            <button
+              key={by}
+              type="button"
+              class="gw-link"
+              aria-label={`Colour by ${color_by.value === by ? "family" : by}`}
+              onClick={() => (color_by.value = color_by.value === by ? "family" : by)}
+            >
+              {color_by.value === by ? "family" : by === "dead" ? "dead units" : by}
+            </button>
+          ))}
+        </span>
       )}
     </small>
+  );
+}
+
+function Verdict() {
+  const parting = useStore().part(Runs).parting.value;
+  if (!parting) return null;
+  return (
+    <Callout tone={parting.first ? "error" : parting.agrees ? "note" : "warning"}>
+      {parting.sentences.join(" ")} {parting.first && <NodeLink path={parting.first} label="Show the node" stay />}
+    </Callout>
   );
 }
 
@@ -120,17 +142,15 @@ function KeptValue({ run, tensor, hasSteps }: { run: number; tensor: string; has
       <Answer to={asked}>
         {({ preview, note, classes }) => (
           <>
-            {classes && <TopClasses key={tensor} classes={classes} />}
+            {classes && <TopClasses key={tensor} classes={classes} run={run} tensor={tensor} />}
             {note && <p class="gw-muted">{note}</p>}
             {!note && !preview && !hasSteps && <p class="gw-muted">This engine keeps only the feeds and the result.</p>}
             {preview && (
               <output aria-label="Value">
-                <ValueView
-                  preview={preview}
-                  onSlice={async (slice) => (await store.ask("run_value", { run, tensor, slice })).preview ?? preview}
-                />
+                <RunValueView run={run} tensor={tensor} preview={preview} />
               </output>
             )}
+            {preview && !classes && hasSteps && <WhyValue key={tensor} run={run} tensor={tensor} preview={preview} />}
           </>
         )}
       </Answer>

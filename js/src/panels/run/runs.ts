@@ -1,5 +1,6 @@
 import { batch, computed, effect, signal, untracked } from "@preact/signals";
-import type { FeedVerdict, Mark, PlanQuery, RunScope, RunStatus } from "../../protocol";
+import { isOfRun } from "../../canvas/colours";
+import type { FeedVerdict, Mark, Parting, PlanQuery, RunScope, RunStatus } from "../../protocol";
 import { messageOf } from "../../source/source";
 import type { Pin } from "../../store/overlays";
 import type { Store } from "../../store/store";
@@ -41,6 +42,8 @@ export class Runs {
   /** The step on show, while stepping through the last run. */
   readonly step = signal<number | null>(null);
   readonly ended = computed(() => (this.status.value?.state === "running" ? null : this.status.value));
+  /** The verdict, if the run on show is one side of a comparison. */
+  readonly parting = signal<Parting | null>(null);
   private readonly endedRun = computed(() => this.ended.value?.run ?? null);
   private watched: Promise<void> | undefined;
   /** Grows whenever the kernel forgets its run, so that a status from before is known to be stale. */
@@ -63,7 +66,8 @@ export class Runs {
       }),
       effect(() => this.markPlan()),
       effect(() => this.markRun()),
-      effect(() => this.markTimes()),
+      effect(() => this.markColours()),
+      effect(() => this.askParting()),
       effect(() => this.markFaults()),
     ];
     for (const stop of stops) store.closed.addEventListener("abort", stop);
@@ -208,20 +212,40 @@ export class Runs {
     this.store.overlays.set("run", run === null ? null : this.scopeOverlay(run, marks, step === null));
   }
 
-  private markTimes(): void {
-    if (this.store.traits.color_by.value !== "time") return;
+  private markColours(): void {
+    const by = this.store.traits.color_by.value;
+    if (!isOfRun(by)) return;
     const run = this.endedRun.value;
     const marks = ({ seconds }: RunScope) => {
       const most = Math.max(...seconds);
       return seconds.map((each) => (each > 0 ? { heat: Math.sqrt(each / most), badge: duration(each) } : null));
     };
-    untracked(() => this.store.overlays.set("colour", run === null ? null : this.scopeOverlay(run, marks)));
+    untracked(() => {
+      const { overlays } = this.store;
+      if (run === null) overlays.set("colour", null);
+      else if (by === "time") overlays.set("colour", this.scopeOverlay(run, marks));
+      else overlays.set("colour", ({ path }, options) => this.store.ask("run_colours", { options, path, run, by }));
+    });
+  }
+
+  private askParting(): void {
+    const run = this.endedRun.value;
+    this.parting.value = null;
+    if (run === null) return;
+    untracked(() => this.store.ask("parting", { run }, { quiet: true })).then(
+      (reply) => {
+        if (run === this.endedRun.peek() && reply.sentences.length) this.parting.value = reply;
+      },
+      () => {},
+    );
   }
 
   private markFaults(): void {
     const { failure, first_nan } = this.ended.value ?? {};
     const pins: Pin[] = [];
     if (first_nan?.path) pins.push({ path: first_nan.path, tone: "warning", badge: first_nan.text.replace("an ", "") });
+    const first = this.parting.value?.first;
+    if (first) pins.push({ path: first, tone: "error", badge: "first to differ" });
     if (failure?.path) pins.push({ path: failure.path, tone: "error", badge: "failed" });
     this.store.overlays.pin("failure", pins);
   }

@@ -147,11 +147,14 @@ def _unused_keys(model: Model) -> list[VariableRow]:
 
 @request("value", slow=True)
 def stored_value(view: View, query: ValueQuery) -> Preview:
-    read = {"node": _node_value, "whole": _whole_value, "key": _key_value}[query["source"]]
-    value, dtype = read(view.model, query["name"])
+    value, dtype = read_stored(view.model, query["source"], query["name"])
     if query["source"] == "node":
         return tensor_preview(view.model, query["name"], value, query["slice"], dtype)
     return preview(value, query["slice"], dtype)
+
+
+def read_stored(model: Model, source: ValueSource, name: str) -> tuple[Array, str | None]:
+    return {"node": _node_value, "whole": _whole_value, "key": _key_value}[source](model, name)
 
 
 def _key_value(model: Model, key: str) -> tuple[Array, str | None]:

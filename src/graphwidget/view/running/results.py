@@ -11,7 +11,17 @@ from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.model.quantization import real_numbers
-from graphwidget.runtime.recording import MOST_KEPT_BYTES, Held, Kept, KeptStep, Recording, Visit, outermost_node
+from graphwidget.runtime.pruning import GraphElement
+from graphwidget.runtime.recording import (
+    MOST_KEPT_BYTES,
+    FullRecording,
+    Held,
+    Kept,
+    KeptStep,
+    Recording,
+    Visit,
+    outermost_node,
+)
 from graphwidget.view.panels.spelling import element_text
 from graphwidget.view.panels.values import Preview, tensor_preview
 from graphwidget.view.picture.interior import BoxInterior
@@ -22,6 +32,7 @@ from graphwidget.view.picture.picture import interior_of
 from graphwidget.view.protocol import request
 from graphwidget.view.running.classes import Classes, best_classes
 from graphwidget.view.running.controller import RunController
+from graphwidget.view.running.job import Job
 from graphwidget.view.view import View
 
 STEPS_PER_PAGE = 100
@@ -86,11 +97,15 @@ class RunSteps(TypedDict):
     steps: list[RunStep]
 
 
-def _recording(view: View, run: int) -> Recording:
+def ended_run(view: View, run: int) -> Job:
     job = view.part(RunController).job
     if job is None or job.number != run or job.state == "running":
         raise GraphError("That run is no longer kept.")
-    return job.recording
+    return job
+
+
+def _recording(view: View, run: int) -> Recording:
+    return ended_run(view, run).recording
 
 
 def recordable_queries(view: View) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -105,6 +120,7 @@ def recordable_queries(view: View) -> Iterator[tuple[str, dict[str, Any]]]:
         ("run_value", {"run": run, "tensor": name, "slice": None}) for name in (status["fetch"], *status["feeds"])
     )
     yield "class_names", {}
+    yield "parting", {"run": run}
     yield from (("run_steps", {"run": run, "page": page}) for page in range(-(-len(steps) // STEPS_PER_PAGE)))
     tensors = (f"{step.instance.path(step.node)}:{port}" for step in steps for port in range(len(step.outputs)))
     yield from (("run_value", {"run": run, "tensor": name, "slice": None}) for name in dict.fromkeys(tensors))
@@ -116,7 +132,7 @@ def run_value(view: View, query: RunValueQuery) -> RunValue:
     instance, node, port = find_node(view.model, query["tensor"])
     visit, held = recording.visits.get(instance.prefix, {}).get(node), recording.output(instance, node, port or 0)
     if not isinstance(held, Kept) or held.array is None or visit is None:
-        return {"preview": None, "note": _why_no_value(visit, held), "classes": None}
+        return {"preview": None, "note": _why_no_value(recording, visit, held), "classes": None}
     repeated = f"The last of {visit.runs:,} values in this run. " if visit.runs > 1 else ""
     return {
         "preview": tensor_preview(view.model, query["tensor"], held.array, query["slice"]),
@@ -125,10 +141,16 @@ def run_value(view: View, query: RunValueQuery) -> RunValue:
     }
 
 
-def _classes(view: View, recording: Recording, instance: BodyInstance, node: int, port: int) -> Classes | None:
+def scores_behind(tensor: GraphElement) -> GraphElement:
     """An op that picks a class shows the scores that it picked from."""
-    if instance.body.ops[node] in kinds.DECISION & kinds.CLASS_READER:
-        node, port = next(iter(instance.body.edges.data_inputs(node)), (node, port))
+    picks = tensor.op in kinds.DECISION & kinds.CLASS_READER
+    operands = tensor.instance.body.edges.data_inputs(tensor.node) if picks else ()
+    return GraphElement(tensor.instance, *operands[0]) if operands else tensor
+
+
+def _classes(view: View, recording: Recording, instance: BodyInstance, node: int, port: int) -> Classes | None:
+    scored = scores_behind(GraphElement(instance, node, port))
+    node, port = scored.node, scored.port or 0
     held = recording.output(instance, node, port)
     scores = held.array if isinstance(held, Kept) else None
     if scores is None:
@@ -139,9 +161,11 @@ def _classes(view: View, recording: Recording, instance: BodyInstance, node: int
     return best_classes(view.model, instance, node, real_numbers(view.model, instance.body, node, port, scores))
 
 
-def _why_no_value(visit: Visit | None, held: Held) -> str:
+def _why_no_value(recording: Recording, visit: Visit | None, held: Held) -> str:
     if visit is None:
         return ""
+    if isinstance(held, Kept) and isinstance(recording, FullRecording):
+        return "The trace's `keep` left this value out. Run it to see it."
     if isinstance(held, Kept):
         return f"This value was past the {MOST_KEPT_BYTES // 10**6} MB that a run keeps. Run it to see it."
     if visit.runs and (held or not visit.outputs):

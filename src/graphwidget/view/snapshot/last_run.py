@@ -1,7 +1,7 @@
 """The replies about the last run, with or without the weights that it touched."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -27,7 +27,9 @@ def ended_job(view: View) -> Job | None:
     return job if job and job.state != "running" else None
 
 
-def run_answers(view: View, job: Job, scopes: list[ScopeQuery], *, weights: bool) -> Iterator[Answer]:
+def run_answers(
+    view: View, job: Job, scopes: list[ScopeQuery], colourings: Sequence[str], *, weights: bool
+) -> Iterator[Answer]:
     """The most useful first. `view` must be the snapshot's own, since it is given a copy of the job."""
     controller = view.part(RunController)
     controller.job = copy.copy(job)
@@ -48,8 +50,9 @@ def run_answers(view: View, job: Job, scopes: list[ScopeQuery], *, weights: bool
 
     queries = recordable_queries(view)
     marks = (("run_scope", {**scope, "run": job.number}) for scope in scopes)
+    colours = (("run_colours", {**scope, "run": job.number, "by": by}) for scope in scopes for by in colourings)
     try:
-        for name, query in chain(islice(queries, _FIRST_QUERIES), marks, queries):
+        for name, query in chain(islice(queries, _FIRST_QUERIES), marks, colours, queries):
             if name == "run_value" and is_withheld(str(query["tensor"])):
                 yield name, query, {"reply": {"preview": None, "note": _WITHHELD, "classes": None}, "partial": True}
             elif name == "last_run" and is_withheld(job.status()["plot"]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from graphwidget.analysis.roles import Role
 from graphwidget.model.paths import BodyInstance
@@ -13,14 +13,14 @@ from graphwidget.view.picture.messages import Options, ScopeQuery
 from graphwidget.view.picture.picture import picture_of
 from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.job import Job
-from graphwidget.view.settings import ROLE_VIEWS, Colouring
+from graphwidget.view.settings import ROLE_VIEWS, Colouring, RunColouring
 from graphwidget.view.snapshot.last_run import run_answers
 from graphwidget.view.snapshot.locations import PictureWalk, name_scopes
 from graphwidget.view.snapshot.names import covered_instances, name_index, present_roles
 from graphwidget.view.snapshot.packing import Packer
 from graphwidget.view.view import View
 
-RECORDED_COLOURINGS: tuple[Colouring, ...] = ("device", "parameters", "bytes", "multiply_adds")
+RECORDED_COLOURINGS: tuple[Colouring, ...] = ("device", "parameters", "bytes", "multiply_adds", *get_args(RunColouring))
 """The front end works the others out from the scopes and the run, except "change", which every diff records."""
 
 
@@ -59,10 +59,12 @@ class Recorder:
         details = ((name, query) for query in _queries(own) for name in ("scope_details", "scope_costs"))
         yield from self._record(packer, ((name, query) for name, query in details if query["path"]))
         scopes = _queries(sorted([*own, *self._walks], key=lambda walk: walk.options != options))
-        yield from self._record(packer, (("colours", {**query, "by": by}) for by in colourings for query in scopes))
+        of_run = [by for by in colourings if by in get_args(RunColouring)]
+        of_graph = [by for by in colourings if by not in of_run]
+        yield from self._record(packer, (("colours", {**query, "by": by}) for by in of_graph for query in scopes))
         self._view.part(RunController).class_names = self._shown.part(RunController).class_names
         most_bytes = packer.size + most_run_bytes
-        for answer in run_answers(self._view, job, scopes, weights=self._weights) if job else ():
+        for answer in run_answers(self._view, job, scopes, of_run, weights=self._weights) if job else ():
             yield
             packer.add(*answer)
             if packer.size > most_bytes:
