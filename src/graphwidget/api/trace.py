@@ -127,7 +127,7 @@ class Trace(Mapping[str, Array]):
         shape = shape_text(arrays[-1].shape) + f", {len(arrays):,} times" * (len(arrays) > 1)
         numbers = [""] * 6
         if figures := figures_of(arrays):
-            numbers = [f"{each:.4g}" for each in (figures.low, figures.high, figures.mean, figures.deviation)]
+            numbers = [f"{each + 0:.4g}" for each in (figures.low, figures.high, figures.mean, figures.deviation)]
             numbers += [f"{figures.zeros:.1%}", f"{figures.non_finite:,}"]
         return row.name, shape, *numbers, "" if row.seconds is None else f"{row.seconds * 1000:,.3f} ms"
 

@@ -69,8 +69,9 @@ class GraphWidget(GraphTraits):
             run, outcome, runner = parts_of(graph_or_source)
             graph_or_source, session = Graph(run.model), session or (None if runner.closed else Session(runner))
             feeds = {tensor.path: value.copy() for tensor, value in run.feeds.items()} if feeds is None else feeds
-            selected = selected or (outcome.first if outcome and outcome.first else run.fetches[0]).path
-            traits = {"tab": "run", "color_by": "error" if outcome else "family", **traits}
+            first = outcome.first if outcome else None
+            selected = selected or (first or run.fetches[0]).path
+            traits = {"tab": "node" if first else "run", "color_by": "error" if outcome else "family", **traits}
         graph = load(graph_or_source)
         self._open_host = WidgetHost(self, graph, _checked_session(session, model_of(graph)))
         self._still_class = self._host.fallback.css_class

@@ -8,6 +8,7 @@ import { Link, Name, NodeLink, ScopeLink } from "../parts/NodeLink";
 import { Section, useFold } from "../parts/Section";
 import { Callout } from "../parts/Status";
 import { StoredValue } from "../parts/StoredValue";
+import { Verdict } from "../run/Verdict";
 import { Attrs } from "./Attrs";
 import { AsideButton, TraceButton } from "./actions";
 import { LastValue } from "./LastRun";
@@ -49,6 +50,7 @@ export function NodeView({ node, more, onMore }: Props) {
         </div>
         {node.summary && <p>{node.summary}</p>}
         {change && <NodeChanges change={change} />}
+        <Verdict at={path} />
         {note && <Callout tone="note">{note}</Callout>}
         {facts.reply?.problems.map((problem) => (
           <Callout key={problem} tone="warning">

@@ -9,6 +9,7 @@ import { RunValueView } from "./RunValueView";
 import { duration, Runs } from "./runs";
 import { Stepper } from "./Stepper";
 import { TopClasses, WhyValue } from "./TopClasses";
+import { Verdict } from "./Verdict";
 
 /** Enough for the top five classes, or the first rows of a table. */
 const WANTED_HEIGHT = 200;
@@ -86,16 +87,6 @@ function Summary({ status }: { status: RunStatus }) {
         </span>
       )}
     </small>
-  );
-}
-
-function Verdict() {
-  const parting = useStore().part(Runs).parting.value;
-  if (!parting) return null;
-  return (
-    <Callout tone={parting.first ? "error" : parting.agrees ? "note" : "warning"}>
-      {parting.sentences.join(" ")} {parting.first && <NodeLink path={parting.first} label="Show the node" stay />}
-    </Callout>
   );
 }
 

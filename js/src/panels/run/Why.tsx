@@ -12,16 +12,17 @@ const STRONGEST = 6;
 export function Why({ query, subject }: { query: WhyQuery; subject: string }) {
   const { reply, error, loading } = useReply("why", query, { fresh: true });
   const root = useRef<HTMLElement>(null);
-  useLayoutEffect(() => {
+  function reveal() {
     const panel = root.current?.closest(".gw-tabpanel");
     if (loading || !panel || !root.current) return;
     // The classes above it stay in sight, to be clicked next.
     const [seen, own] = [panel.getBoundingClientRect(), root.current.getBoundingClientRect()];
     const top = (root.current.closest(".gw-classes") ?? root.current).getBoundingClientRect().top;
     if (own.bottom > seen.bottom) panel.scrollBy({ top: Math.min(own.bottom - seen.bottom, top - seen.top - 4) });
-  }, [loading]);
+  }
+  useLayoutEffect(reveal, [loading]);
   return (
-    <section class="gw-why" aria-label="Why" aria-busy={loading} ref={root}>
+    <section class="gw-why" aria-label="Why" aria-busy={loading} ref={root} onLoadCapture={reveal}>
       <b>Why {subject}?</b>
       {error && <Callout tone="note">{error}</Callout>}
       {loading && !reply && <Loading />}

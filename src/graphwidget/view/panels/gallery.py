@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from graphwidget.model.dtypes import Array
-from graphwidget.view.panels.images import coloured, data_url, reach_of, resized, stretched
+from graphwidget.view.panels.images import coloured, data_url, reach_of, resized
 from graphwidget.view.panels.spelling import number_text
 
 _TILES_PER_PAGE = 16
@@ -61,9 +61,13 @@ def _tile(label: int, noun: str, plane: Array) -> Tile:
     plane = np.asarray(plane, np.float64)
     finite = plane[np.isfinite(plane)]
     span = f"{number_text(finite.min())} to {number_text(finite.max())}" if finite.size else "not finite"
-    if plane.ndim == 3:
-        return {"label": str(label), "title": f"{noun} {label}: {span}", "url": data_url(stretched(plane))}
     levels = plane / (reach_of(plane) or 1)
+    if plane.ndim == 3:
+        return {
+            "label": str(label),
+            "title": f"{noun} {label}: {span}",
+            "url": data_url(np.nan_to_num(127.5 * (1 + levels))),
+        }
     if (shrink := _LONGEST_SIDE / max(plane.shape)) < 1:
         levels = resized(levels, *(max(1, round(side * shrink)) for side in plane.shape))
     is_dead = finite.size == plane.size and not finite.any()

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from graphwidget.analysis.layers.steps import Step
+from graphwidget.analysis.layers.steps import Step, reach
 from graphwidget.analysis.traces.kept import KeptValues
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
@@ -122,7 +122,7 @@ def _by_range(found: Activations, boxes: Sequence[Sequence[GraphElement]]) -> li
         if not math.isfinite(size):
             return {"tone": "warning", "badge": "NaN" if math.isnan(size) else "infinity"}
         heat = 0.05 + 0.95 * (math.log(size) - least) / max(span, 1) if size else 0
-        return {"heat": heat, "badge": f"{own.min():.3g} … {own.max():.3g}"}
+        return {"heat": heat, "badge": f"{own.min() + 0:.3g} … {own.max() + 0:.3g}"}
 
     return [mark(own, size) if own.size else None for own, size in zip(ranges, sizes, strict=True)]
 
@@ -190,10 +190,13 @@ def _gallery(values: KeptValues, tensor: GraphElement, array: Array, place: Gall
         array = np.moveaxis(array, values.channel_axis(tensor), -1)
         while array.ndim > 4:  # a volume shows its middle slice
             array = array[:, array.shape[1] // 2]
-        if min(array.shape[1:3]) > 1:
+        before = reach([values.flow.step_of[tensor.path]], upstream=True)
+        is_square = array.shape[1] == array.shape[2]
+        is_spatial = is_fed or is_square or array.shape[-1] <= 4 or any(step.op in kinds.WINDOW for step in before)
+        if is_spatial and min(array.shape[1:3]) > 1:
             is_photo = is_fed and array.shape[-1] == 3  # the preview shows it in colour
             return None if is_photo else maps(np.moveaxis(array, -1, 1), place, is_attention=False)
-        array = array.reshape(len(array), -1, array.shape[-1])
+        array = array.reshape(len(array), array.shape[1] if array.shape[1] > 1 else array.shape[2], -1)
     if array.ndim == 2 and is_fed and array.shape[1] >= _SHORTEST_SIGNAL:
         array = array[..., None]
     if array.ndim == 3 and array.shape[1] == 1 < array.shape[0]:  # time comes first in a recurrent layer
