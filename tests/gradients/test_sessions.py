@@ -152,6 +152,11 @@ def test_a_custom_op_is_refused_only_on_the_way():
         session.gradients("y", "x", {"x": X})
 
 
+def test_the_rule_of_an_op_does_not_hold_for_a_function_that_replaces_it():
+    with pytest.raises(gw.GraphError, match="Square as replaced by your function"):
+        load(network).session(ops={"Square": np.exp}).gradients("y", "x", {"x": X})
+
+
 def awkward(g, x, w):
     network(g, x, w)
     g.op("Neg", g.op("StopGradient", x, name="stop"), name="stopped")

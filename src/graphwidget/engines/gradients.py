@@ -49,7 +49,7 @@ def run_gradients(
             for path, value in values.items()
         }
         if backward is None or shapes != backward.shapes:
-            graph = differentiate(model, of, to, shapes, weights is not None)
+            graph = differentiate(model, of, to, shapes, weights is not None, runner.custom_ops)
             backward = _Backward(shapes, graph, runner.sharing_state(graph.model))
         kept.pop(key, None)
         kept[key] = backward

@@ -90,6 +90,10 @@ class Runner:
         self._engine = engine_class(self.engine)(self._local, self._options)
 
     @property
+    def custom_ops(self) -> frozenset[str]:
+        return frozenset(self._custom)
+
+    @property
     def filled_queues(self) -> frozenset[int]:
         """Those that a run has put something in."""
         return self._filled_queues

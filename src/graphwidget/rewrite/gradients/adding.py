@@ -1,6 +1,6 @@
 """The way in: checks what is asked, starts the walk, and says what stood in its way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from graphwidget.build.tracing import Tensor, Tracer
 from graphwidget.errors import GraphError
@@ -18,12 +18,19 @@ _MOST_NODES_NAMED = 3
 
 
 def add_gradients(
-    tracer: Tracer, of: str, to: Sequence[str], *, weights: Tensor | None = None, shown: Callable[[str], str] = str
+    tracer: Tracer,
+    of: str,
+    to: Sequence[str],
+    *,
+    weights: Tensor | None = None,
+    shown: Callable[[str], str] = str,
+    replaced: Collection[str] = (),
 ) -> list[Tensor]:
     """Writes the gradient of the sum of `of` with respect to each of `to`, under the scope `gradients`.
 
     All are tensors or variables of the tracer's GraphDef, and `shown` gives their names for messages. `weights`
-    multiplies `of` first. A call, branch or loop on the way gets one more output. A refusal changes nothing.
+    multiplies `of` first. The `replaced` ops will be run by other functions, so their rules do not hold.
+    A call, branch or loop on the way gets one more output. A refusal changes nothing.
     """
     assert isinstance(tracer.target, protos.GraphDef)
     model = Model(tracer.target, Origin("the graph", "GraphDef"))
@@ -32,7 +39,7 @@ def add_gradients(
     for taken in {name.partition("/")[0] for name in model.body.names if name.startswith("gradients")}:
         tracer.builder.names.reserve(taken)
     with tracer.all_or_nothing(), tracer.builder.scope("gradients") as scope:
-        shared = Pass(model, tracer, scope)
+        shared = Pass(model, tracer, scope, replaced)
         region = Region(Forward(shared, BodyInstance(model.body), tracer.target, tracer.builder), tracer)
         for name, tensor in zip([of, *to], [end, *(each[0] for each in starts)], strict=True):
             _check(region, shown(name), tensor)

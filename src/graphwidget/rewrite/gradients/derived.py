@@ -1,6 +1,6 @@
 """A copy of a model that also computes gradients, for a run with given feeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from graphwidget.build import NodeBuilder
@@ -29,7 +29,7 @@ class Differentiated:
 
 
 def differentiate(
-    model: Model, of: str, to: Sequence[str], fed: Mapping[str, Shape], is_weighted: bool
+    model: Model, of: str, to: Sequence[str], fed: Mapping[str, Shape], is_weighted: bool, replaced: Collection[str]
 ) -> Differentiated:
     """The main graph's nodes keep their names and numbers, so the copy can run on the state of the model's session."""
     opened = _opened(model, [of, *to, *fed])
@@ -42,7 +42,7 @@ def differentiate(
     tracer, dtype = Tracer(copy.graph_def), fed_dtype(element_named(model, of))
     weights = tracer.op("Placeholder", dtype=dtype, name="gradients_weights") if is_weighted else None
     targets = [tensors[path] for path in to]
-    gradients = add_gradients(tracer, tensors[of], targets, weights=weights, shown=paths.__getitem__)
+    gradients = add_gradients(tracer, tensors[of], targets, weights=weights, shown=paths.__getitem__, replaced=replaced)
     feeds = {path: list(dict.fromkeys([names[path], tensors[path]])) for path in fed}
     return Differentiated(
         replace(copy), [each.tensor_name for each in gradients], feeds, weights.name if weights else None

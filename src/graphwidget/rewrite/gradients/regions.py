@@ -25,8 +25,8 @@ Walk = Callable[["Region", Collection[Endpoint], Shares, Collection[Endpoint]], 
 class Pass:
     """What the regions of one backward pass share."""
 
-    def __init__(self, model: Model, tracer: Tracer, scope: str) -> None:
-        self.model, self.tracer, self.scope = model, tracer, scope
+    def __init__(self, model: Model, tracer: Tracer, scope: str, replaced: Collection[str]) -> None:
+        self.model, self.tracer, self.scope, self.replaced = model, tracer, scope, replaced
         self.dependence = Dependence(model)
         self.refused: dict[str, list[str]] = {}
         """The paths of the nodes that no rule covers, by op."""

@@ -131,6 +131,8 @@ class _Walk:
         rule, op_def = all_rules().get(body.ops[node]), body.op_defs.current(body.ops[node])
         if rule is None or rule.write is None or op_def is None:
             raise NotImplementedError
+        if body.ops[node] in self._shared.replaced:
+            raise NotImplementedError("as replaced by your function")
         sources, attrs = self._inputs(node), body.current_attrs(node)
         inputs = [region.tensor(source) for source in sources]
         outputs = [region.tensor((node, port)) for port in range(len(body.output_dtypes(node)))]
