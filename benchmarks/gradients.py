@@ -37,7 +37,7 @@ def compare(folder: Path) -> float:
     run, *gradients = map(min, zip(*warm, strict=True))
     cells = [f"{each * 1000:.0f} ms ({each / run:.1f})" for each in gradients] + ["ids"] * (2 - len(gradients))
     print(f"| {folder.name} | {run * 1000:.0f} ms | {' | '.join(cells)} | {first[1]:.1f} s |", flush=True)
-    return max(gradients) / run
+    return float(max(gradients) / run)
 
 
 def main(folder: str) -> None:

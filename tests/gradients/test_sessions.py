@@ -106,6 +106,7 @@ def with_call(g, x, w):
     hidden = inner.add("Mul", [inner.argument("a", "float32"), 3], name="hidden")[0]
     inner.result("out", inner.add("Square", [hidden], name="square")[0])
     g.op("Neg", g.op("PartitionedCall", [x], Tout=["float32"], f="f", name="call"), name="y")
+    g.op("PartitionedCall", [x], Tout=["float32"], f="f", name="other")
 
 
 @pytest.mark.parametrize(
@@ -119,6 +120,11 @@ def with_call(g, x, w):
 )
 def test_paths_lead_into_calls(of, to, fed, factor):
     np.testing.assert_array_equal(load(with_call).gradients(of, to, {fed: X}), factor * X)
+
+
+def test_a_path_through_another_call_of_the_function_gets_the_right_one_suggested():
+    with pytest.raises(gw.GraphError, match='Did you mean "call:f/hidden:0"'):
+        load(with_call).gradients("y", "other:f/hidden:0", {"x": X})
 
 
 def test_only_the_wanted_gradients_are_written_under_their_nodes_names():

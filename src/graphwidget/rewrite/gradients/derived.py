@@ -3,13 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from graphwidget.build import NodeBuilder
 from graphwidget.build.tracing import Tracer
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.library import all_nodes
 from graphwidget.model.model import Model, editable_copy
-from graphwidget.model.paths import is_plain_call, split_path, tensor_path
+from graphwidget.model.paths import BodyInstance, is_plain_call, split_path, tensor_path
 from graphwidget.model.tensors import Shape
 from graphwidget.rewrite.gradients.adding import add_gradients
 from graphwidget.rewrite.inlining import inline_calls
@@ -33,6 +35,8 @@ def differentiate(
 ) -> Differentiated:
     """The main graph's nodes keep their names and numbers, so the copy can run on the state of the model's session."""
     opened = _opened(model, [of, *to, *fed])
+    for path in to:
+        _check_call_site(model, of, path)
     names = {path: tensor_path(opened, path) for path in (of, *to, *fed)}
     copy = editable_copy(opened) if opened is model else opened
     drop_stored_shapes(copy.graph_def)
@@ -57,6 +61,32 @@ def drop_stored_shapes(graph_def: protos.GraphDef) -> None:
             node_def.attr.pop("output_shapes", None)
     for function in graph_def.library.function:
         function.attr.pop("_input_shapes", None)
+
+
+def _check_call_site(model: Model, of: str, path: str) -> None:
+    """A SavedModel's signatures often call one function, and a path names it through only one of them."""
+    instance, rest = split_path(model, path)
+    if instance.caller is None:
+        return
+    main = BodyInstance(model.body)
+    needed = model.body.edges.producers.reach([_outermost_node(model, of)])
+    if needed[_outermost_node(model, path)]:
+        return
+    called, seen = list(main.called(model, np.flatnonzero(needed).tolist())), set()
+    for other in called:
+        if other.body is instance.body:
+            raise GraphError(
+                f'"{of}" does not depend on "{path}", which is in another call. Did you mean "{other.prefix}{rest}"?'
+            )
+        if other.body not in seen:
+            seen.add(other.body)
+            called += other.called(model)
+
+
+def _outermost_node(model: Model, path: str) -> int:
+    """The node of the main graph that the path names or leads into."""
+    element = element_named(model, path)
+    return [element.node, *(each.caller[1] for each in element.instance.with_callers() if each.caller)][-1]
 
 
 def _opened(model: Model, paths: Sequence[str]) -> Model:
