@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import graphwidget as gw
+from tests.front_end import FrontEnd
 from tests.runtime.engines import load, new_graph, v1
 from tests.sketch import sketch
 
@@ -163,3 +164,14 @@ def test_a_quantized_model_is_compared_by_its_real_values(fault):
     assert any(array.dtype == np.int8 and array.shape == (2, 6, 6, 6) for array in quantized.values())
     found = model_with().trace("conv4/Relu:0", {"x": X}).compare(quantized)
     assert (found.first and found.first.split("/")[0], found.agrees) == (FAULTS.get(fault), fault is None)
+    raw = {f"tensor {at}": array for at, array in enumerate(quantized.values()) if array.shape[:1] == (2,)}
+    assert quantized.compare({name: array for name, array in raw.items() if array.ndim == 4}).agrees
+    assert "lacks" in FrontEnd(gw.GraphWidget(quantized)).outcome("why", run=1, tensor="", item=0, index=0)["error"]
+
+
+def test_rounding_that_adds_up_is_no_fault_but_the_same_error_at_once_is():
+    lines = ["n0 Placeholder", *(f"n{at + 1} Neg n{at}" for at in range(12))]
+    trace = sketch(lines).trace("n12:0", {"n0": X})
+    drifting = {f"n{at}": trace[f"n{at}"].astype(float) * (1 + 5e-8 * 2**at) for at in range(1, 13)}
+    assert (trace.compare(drifting).agrees, trace.compare(drifting, tolerance=1e-4).first) == (True, "n11:0")
+    assert trace.compare({"n1": trace["n1"], "n11": trace["n11"], "n12": drifting["n12"]}).first == "n12:0"

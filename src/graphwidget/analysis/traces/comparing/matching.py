@@ -91,10 +91,6 @@ class Matcher:
         return self._paths[int(tied[self._is_output[tied].argmax()])]
 
     def _agreeing(self, entry: int) -> Pair | None:
-        """An array that holds one number over and over could be anything."""
-        array = self._entries[entry].arrays[0]
-        if array.size > 1 and (array == array.flat[0]).all():
-            return None
         path = self._nearest(entry, self._likeness(entry).error <= 2 * self._tolerance)
         pair = None if path is None else self._measure(entry, path, "values")
         return None if pair is None or pair.differs else pair

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from graphwidget.analysis.layers.network import fixed_ancestors
 from graphwidget.analysis.layers.steps import reach
 from graphwidget.analysis.traces.comparing.matching import Matcher
@@ -21,6 +23,8 @@ _HALF_TOLERANCE = 2e-2
 _QUANTIZED_TOLERANCE = 0.15
 _ROUNDING = 1e-7
 _JUMP = 20
+_DRIFT = 4
+_ROOM_FOR_DRIFT = 5
 _MOST_NAMED = 5
 
 Other = TracedRun | Mapping[str, Array]
@@ -62,12 +66,16 @@ class Outcome:
     def _fetches_without(self, through: frozenset[str]) -> list[str]:
         flow, paired = self.run.flow, {pair.path for pair in self.pairs}
         steps = {flow.step_of[path] for path in paired}
+        by_values = [
+            pair.path for pair in self.pairs if pair.matched_by == "values"
+        ]  # any equal tensor would have done
 
         def is_checked(path: str) -> bool:
             step = flow.step_of[path]
             while step not in steps and step.op in through and len(step.data_inputs) == 1 and not step.loop_depth:
                 step = step.data_inputs[0]
-            return step in steps
+            value = self.run.series[path].arrays[-1]
+            return step in steps or any(np.array_equal(value, self.run.series[each].arrays[-1]) for each in by_values)
 
         return [each.path for each in self.run.fetches if each.path in self.run.series and not is_checked(each.path)]
 
@@ -139,25 +147,36 @@ def _listed(names: Sequence[str]) -> str:
 def compare_runs(run: TracedRun, other: Other, tolerance: float | None) -> Outcome:
     if tolerance is not None:
         return _compare(run, other, tolerance, "")
-    outcome = _compare(run, other, *_usual_tolerance(run, other))
-    if jump := _earlier_jump(outcome):
+    usual, reason = _usual_tolerance(run, other)
+    outcome = _compare(run, other, usual, reason)
+    growth = _growth(outcome)
+    jump = next((pair for pair, factor in reversed(growth) if factor > _JUMP), None)
+    if jump and not jump.differs and usual == _TOLERANCE:  # a wrong epsilon may need some more layers to show
+        return _compare(run, other, jump.error / 2, f", since the error jumps there and later passes {usual:g}")
+    if growth and all(factor < _DRIFT for _, factor in growth):
+        if usual == _QUANTIZED_TOLERANCE:
+            return replace(outcome, reason=f"{reason}. The error reaches it by degrees, as rounding adds up")
         return _compare(
-            run, other, jump.error / 2, f", since the error jumps there and later passes {outcome.tolerance:g}"
+            run, other, usual * _ROOM_FOR_DRIFT, f", since the error passes {usual:g} by degrees, as rounding does"
         )
     return outcome
 
 
-def _earlier_jump(outcome: Outcome) -> Pair | None:
-    """A small fault, such as a wrong epsilon, may need some more layers to grow past the tolerance."""
+def _growth(outcome: Outcome) -> list[tuple[Pair, float]]:
+    """The pairs with a notable error on the way to the first that differs, and how many times all before it that is."""
     if outcome.first is None:
-        return None
-    flow, worst, jump = outcome.run.flow, _ROUNDING, None
+        return []
+    flow, worst, found = (
+        outcome.run.flow,
+        _ROUNDING if outcome.tolerance < _HALF_TOLERANCE else outcome.tolerance / 10,
+        [],
+    )
     before = set(reach([flow.step_of[outcome.first.path]], upstream=True))
     for pair in outcome.pairs:
-        if flow.step_of[pair.path] in before:
-            jump = pair if pair.error > max(_JUMP * worst, outcome.tolerance / 10) else jump
+        if flow.step_of[pair.path] in before and (not pair.differs or pair is outcome.first):
+            found += [(pair, pair.error / worst)] * (pair.error > outcome.tolerance / 10)
             worst = max(worst, pair.error)
-    return jump if jump and not jump.differs and outcome.tolerance == _TOLERANCE else None
+    return found
 
 
 def _compare(run: TracedRun, other: Other, tolerance: float, reason: str) -> Outcome:
@@ -227,11 +246,21 @@ def _handed_over(run: TracedRun, arrays: Mapping[str, Array]) -> _Named:
             with suppress(GraphError):
                 if (found := element_named(run.model, name).path) in run.series:
                     paths[position] = path = found
+        path = path or _nearest_raw(run, array)
         if path and array.dtype == run.series[path].arrays[0].dtype:
             instance, node, port = run.series[path].tensor
             array = real_numbers(run.model, instance.body, node, port or 0, array)
         entries.append(Entry(name, [array], is_traced=False))
     return entries, paths, layers
+
+
+def _nearest_raw(run: TracedRun, array: Array) -> str | None:
+    """Another runtime's integers stand for real numbers by the scale of the quantized tensor that they resemble."""
+    if run.model.tflite is None or array.dtype.kind not in "iu":
+        return None
+    raw = {path: series.arrays[0] for path, series in run.series.items() if run.flow.is_data(path)}
+    alike = (path for path in raw if (raw[path].dtype, raw[path].shape) == (array.dtype, array.shape))
+    return min(alike, key=lambda path: distance(raw[path], array)[0], default=None)
 
 
 def _usual_tolerance(run: TracedRun, other: Other) -> tuple[float, str]:
