@@ -224,5 +224,7 @@ gw.GraphWidget(graph, session=session, selected="probabilities", tab="run", heig
     press(widget, "Name the classes…").panel.get_by_label("Class names").fill("names")
     widget.panel.get_by_label("Class names").press("Enter")
     expect(best).to_contain_text("ring")
+    best.click()
+    expect(widget.panel.get_by_label("Why")).to_contain_text("needs gradients, and so the built-in engine")
     expect(widget.find("classifier/logits/BiasAdd").panel).to_contain_text("keeps only the feeds and the result")
     lab.run("session.close()")
