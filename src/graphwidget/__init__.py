@@ -11,13 +11,29 @@ from graphwidget.api.session import Session
 from graphwidget.errors import GraphError, UninitializedWarning
 
 if TYPE_CHECKING:
+    from graphwidget.api.building import Builder
     from graphwidget.api.diff import diff
     from graphwidget.widget import GraphWidget
 
-__all__ = ["Graph", "GraphError", "GraphWidget", "Node", "Session", "Tensor", "UninitializedWarning", "diff", "load"]
+__all__ = [
+    "Builder",
+    "Graph",
+    "GraphError",
+    "GraphWidget",
+    "Node",
+    "Session",
+    "Tensor",
+    "UninitializedWarning",
+    "diff",
+    "load",
+]
 
 # Scripts and the command line should not pay for these. The widget libraries alone take about a second.
-_IMPORTED_ON_USE = {"GraphWidget": "graphwidget.widget", "diff": "graphwidget.api.diff"}
+_IMPORTED_ON_USE = {
+    "Builder": "graphwidget.api.building",
+    "GraphWidget": "graphwidget.widget",
+    "diff": "graphwidget.api.diff",
+}
 
 
 def __dir__() -> list[str]:

@@ -61,7 +61,7 @@ class NodeBuilder:
         wanted = self._prefix + (name or op.lstrip("_"))
         if name:
             check_name(wanted)
-        checked = self._check(wanted, op, inputs, attrs)
+        checked = self.check(wanted, op, inputs, attrs)
         return self._write(self._nodes.add(name=self.names.take(wanted), device=device), *checked, after)
 
     def define(
@@ -74,7 +74,7 @@ class NodeBuilder:
         after: Iterable[str] = (),
     ) -> Built:
         """Like `add`, but in place of a node of the target, which keeps its name, device and position."""
-        checked = self._check(node_def.name, op, inputs, attrs)
+        checked = self.check(node_def.name, op, inputs, attrs)
         self.names.reserve(node_def.name)
         return self._write(node_def, *checked, after)
 
@@ -98,9 +98,15 @@ class NodeBuilder:
     def scope(self, name: str) -> Iterator[str]:
         """Puts the nodes that are added meanwhile under a scope, which is made unique as a node's name is."""
         check_name(self._prefix + name)
-        outer, self._prefix = self._prefix, self.names.take(self._prefix + name) + "/"
-        try:
+        with self.inside(self.names.take(self._prefix + name) + "/"):
             yield self._prefix[:-1]
+
+    @contextmanager
+    def inside(self, prefix: str) -> Iterator[None]:
+        """Goes back into a scope, given in full with its slash, or with "" to the top."""
+        outer, self._prefix = self._prefix, prefix
+        try:
+            yield
         finally:
             self._prefix = outer
 
@@ -121,9 +127,10 @@ class NodeBuilder:
         arg = self._function.signature.output_arg.add(name=self.names.take(name), type=dtype_number(value.dtype))
         self._function.ret[arg.name] = value.name
 
-    def _check(
+    def check(
         self, name: str, op: str, inputs: Sequence[Any], attrs: Mapping[str, Any] | None
     ) -> tuple[OpDef, list[tuple[str, Output | protos.TensorProto]], dict[str, protos.AttrValue]]:
+        """What `add` would write, with the inputs flat and Python values encoded."""
         if (op_def := self._find_op(op)) is None:
             raise unknown_name("op", op, "the catalogue", catalogue())
         values = dict(attrs or {})

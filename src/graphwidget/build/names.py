@@ -1,7 +1,8 @@
 """Names for new nodes and functions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from graphwidget.errors import GraphError
 
@@ -24,6 +25,19 @@ class UniqueNames:
             self._next_number[key] += 1
         self.reserve(name)
         return name
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """An exception frees the names that were taken meanwhile."""
+        count = len(self._next_number)
+        try:
+            yield
+        except BaseException:
+            while len(self._next_number) > count:
+                stem, _, number = self._next_number.popitem()[0].rpartition("_")
+                if stem in self._next_number and number.isdecimal() and int(number):
+                    self._next_number[stem] = min(self._next_number[stem], int(number))
+            raise
 
 
 def check_name(name: str) -> None:

@@ -1,8 +1,9 @@
 """The vocabulary of shape rules and cost rules.
 
 A shape rule takes a `Site` and returns one `Shape` or `Known` per output. It says only what is certain. If it
-raises ValueError, IndexError or TypeError (the inputs contradict each other, or it needs a rank that is not
-known), the outputs are unknown. Dtypes come from the OpDef, and small constants are folded by running kernels.
+raises, the outputs are unknown. `CannotTell` and TypeError mean that it needs something that is not known. Any other
+ValueError, and IndexError, mean that no run can succeed, so `gw.Builder` refuses the node. Dtypes come from the OpDef,
+and small constants are folded by running kernels.
 """
 
 import math
@@ -16,6 +17,10 @@ from graphwidget.model.tensors import Shape
 
 Dim = int | None
 Dims = tuple[Dim, ...]
+
+
+class CannotTell(ValueError):
+    """The inputs may well be right, but a rule needs to know more of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +54,10 @@ class Site:
         shape = self.shape(position)
         if shape is None and rank is not None:
             return (None,) * rank
-        if shape is None or rank not in (None, len(shape)):
-            raise ValueError("the rank is unknown or wrong")
+        if shape is None:
+            raise CannotTell
+        if rank not in (None, len(shape)):
+            raise ValueError(f"it needs rank {rank} where it has rank {len(shape)}")
         return shape
 
     def value(self, position: int) -> Array | None:

@@ -15,8 +15,9 @@ from graphwidget.model.dtypes import numpy_dtype
 from graphwidget.model.op_defs import catalogue_op_def
 from graphwidget.model.tensors import decode_shape, decode_tensor
 from graphwidget.ops.binding import bind, kernel_keywords
-from graphwidget.ops.registry import Kernel, all_ops
+from graphwidget.ops.registry import Kernel, Op, all_ops
 from graphwidget.ops.shapes import Known, Site, element_count
+from graphwidget.schema import protos
 
 MAX_FOLDED_ELEMENTS = 256
 """Shape arithmetic is far smaller than this, and weights are not worth decoding."""
@@ -27,7 +28,7 @@ _FOLDED_FAMILIES = ("scalar", "array", "matrix")
 def infer_node(body: Body, node: int, inputs: Sequence[Known]) -> list[Known]:
     op = body.ops[node]
     if op in kinds.CONSTANT:
-        return [_constant(body, node)]
+        return [known_constant(body.node_def(node).attr.get("value"))]
     if op in kinds.REQUIRED_PLACEHOLDER:
         return [Known(body.declared_shape(node))]
     outputs = apply_rule(body, node, inputs)
@@ -46,12 +47,17 @@ def apply_rule(body: Body, node: int, inputs: Sequence[Known]) -> list[Known] | 
     if len(dtypes := body.output_dtypes(node)) == MAX_OUTPUTS:
         return None
     try:
-        claims = entry.shape(Site(inputs, body.current_attrs(node), len(dtypes)))
-        outputs = [_checked(claim, dtype) for claim, dtype in zip(claims, dtypes, strict=False)]
-        if entry.name in kinds.CONTAINER:
-            follow_elements(entry.name, inputs, outputs)
+        return rule_outputs(entry, Site(inputs, body.current_attrs(node), len(dtypes)), dtypes)
     except Exception:  # a file can hold any attrs and inputs, and viewing it must not fail
         return None
+
+
+def rule_outputs(entry: Op, site: Site, dtypes: Sequence[str | None]) -> list[Known]:
+    """Raises what the op's rule raises."""
+    claims = entry.shape(site) if entry.shape else []
+    outputs = [_checked(claim, dtype) for claim, dtype in zip(claims, dtypes, strict=False)]
+    if entry.name in kinds.CONTAINER:
+        follow_elements(entry.name, site.inputs, outputs)
     return outputs
 
 
@@ -69,8 +75,7 @@ def _checked(claim: Known | Sequence[int | None] | None, dtype: str | None) -> K
     return Known(known.shape, value.reshape([size or 0 for size in known.shape]))
 
 
-def _constant(body: Body, node: int) -> Known:
-    stored = body.node_def(node).attr.get("value")
+def known_constant(stored: protos.AttrValue | None) -> Known:
     if stored is None or not stored.HasField("tensor"):
         return UNKNOWN
     known = Known(decode_shape(stored.tensor.tensor_shape))

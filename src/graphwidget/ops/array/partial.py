@@ -8,7 +8,7 @@ import numpy as np
 
 from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
-from graphwidget.ops.shapes import MAX_TRACKED_ITEMS, Dim, Dims, Known, Site, element_count, merge_shapes
+from graphwidget.ops.shapes import MAX_TRACKED_ITEMS, CannotTell, Dim, Dims, Known, Site, element_count, merge_shapes
 
 T = TypeVar("T")
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 def needed(fact: T | None) -> T:
     """Ends a shape rule that cannot say anything without this fact."""
     if fact is None:
-        raise ValueError("the shape depends on something that is not known")
+        raise CannotTell
     return fact
 
 

@@ -34,7 +34,7 @@ def differentiate(
     model: Model, of: str, to: Sequence[str], fed: Mapping[str, Shape], is_weighted: bool, replaced: Collection[str]
 ) -> Differentiated:
     """The main graph's nodes keep their names and numbers, so the copy can run on the state of the model's session."""
-    opened = _opened(model, [of, *to, *fed])
+    opened = with_calls_opened(model, [of, *to, *fed])
     for path in to:
         _check_call_site(model, of, path)
     names = {path: tensor_path(opened, path) for path in (of, *to, *fed)}
@@ -89,7 +89,7 @@ def _outermost_node(model: Model, path: str) -> int:
     return [element.node, *(each.caller[1] for each in element.instance.with_callers() if each.caller)][-1]
 
 
-def _opened(model: Model, paths: Sequence[str]) -> Model:
+def with_calls_opened(model: Model, paths: Sequence[str]) -> Model:
     """With the calls written out that the paths lead into, and those of the kind whose op is a function's name."""
     prefixes = set()
     for path in paths:
@@ -97,7 +97,7 @@ def _opened(model: Model, paths: Sequence[str]) -> Model:
             if instance.prefix and not is_plain_call(instance):
                 raise GraphError(
                     f'"{path}" is inside a function that may run any number of times, or not at all. '
-                    "For a gradient, name an input or an output of the loop or branch that calls it."
+                    "Name an input or an output of the loop or branch that calls it."
                 )
             prefixes.add(instance.prefix)
     return inline_calls(model, lambda inner: inner.prefix in prefixes or inner.prefix.endswith(":op/"))
