@@ -53,6 +53,15 @@ def run(notebook: Any) -> Any:
     return widget
 
 
+def why(notebook: Any) -> Any:
+    notebook.run("feeds = {'images': ring, 'keep_prob': 1}")
+    view = "color_by='range', height=680"
+    widget = notebook.show(f"gw.GraphWidget(gw.load(SHAPES).trace('probabilities:0', feeds), {view})")
+    widget.panel.get_by_label("Top classes").get_by_role("button").first.click()
+    widget.panel.get_by_text("Grad-CAM", exact=True).wait_for()
+    return widget
+
+
 def step(notebook: Any) -> Any:
     view = "selected='result', expanded=['while', 'while/Less'], tab='run', feeds={'start': 3, 'limit': 20}, height=720"
     widget = notebook.show(f"gw.GraphWidget('models/families/loop.pb', {view})")
@@ -83,7 +92,7 @@ def dark(notebook: Any) -> Any:
     return widget
 
 
-SCENES: list[Callable[[Any], Any]] = [overview, node, run, step, variables, dark]  # the theme stays, so dark is last
+SCENES: list[Callable[[Any], Any]] = [overview, node, run, why, step, variables, dark]  # dark stays, so it is last
 
 
 def save(widget: Any, path: Path) -> None:

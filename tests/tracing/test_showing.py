@@ -147,3 +147,10 @@ def test_an_op_without_a_gradient_rule_is_named(graph):
     y = tf.reduce_sum(tf.raw_ops.AudioSpectrogram(input=x, window_size=16, stride=16), 1)
     front = shown(graph, y, {x: weights(64, 1)})
     assert "no gradient rule: AudioSpectrogram" in front.outcome("why", run=1, tensor=y.name, item=0, index=1)["error"]
+
+
+def test_weights_pick_a_score_and_must_fit_it():
+    model, feeds = sketch("x Placeholder \n y Square x"), {"x": [1, 2, 3]}
+    assert model.gradients("y:0", "x", feeds, weights=[0, 1, 0]).tolist() == [0, 4, 0]
+    with pytest.raises(gw.GraphError, match="weights_in_the_shape"):
+        model.gradients("y:0", "x", feeds, weights=np.ones((2, 3)))

@@ -134,9 +134,8 @@ class Trace(Mapping[str, Array]):
     def _notes(self) -> list[str]:
         run, finder = self._run, self._run.nan_finder
         kernels = f" on {run.kernels}, which give no times for ops" * bool(run.kernels)
-        notes = [
-            f"{len(self):,} tensors of {run.model.origin.label}, from a run of {run.seconds * 1000:,.1f} ms{kernels}."
-        ]
+        count = f"{len(self):,} tensor" + "s" * (len(self) != 1)
+        notes = [f"{count} of {run.model.origin.label}, from a run of {run.seconds * 1000:,.1f} ms{kernels}."]
         if run.model.tflite:
             notes.append("The figures of quantized tensors are those of their real values.")
         if finder.infinity:

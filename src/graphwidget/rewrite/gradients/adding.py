@@ -50,7 +50,11 @@ def add_gradients(
             value = tracer.op("ReadVariableOp", value, dtype=model.body.attrs(end[0])["dtype"])
         # Starting from its value, and not its shape, puts every backward node after the whole forward run.
         seed = tracer.op("OnesLike", value)
-        found = walk(region, path, [(end, seed if weights is None else seed * weights)], every_start)
+        if weights is not None:  # a product would let them widen the seed
+            seed = tracer.op(
+                "BroadcastTo", weights, tracer.op("Shape", seed), name="weights_in_the_shape_of_the_result"
+            )
+        found = walk(region, path, [(end, seed)], every_start)
         if shared.refused:
             raise _refusal(shown(of), shared.refused)
         terms = [[found[start] for start in each if start in found] for each in starts]
