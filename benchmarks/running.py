@@ -1,20 +1,19 @@
-"""Times three real models on the built-in engine and in TensorFlow: to a first value, and warm.
+"""Times networks of everyday size on each engine and in TensorFlow, each in a fresh process that may use every core.
 
-    GRAPHWIDGET_TEST_DATA=<folder> python -m benchmarks.running
+    python -m benchmarks.running NETWORKS [--busy] [--tf2onnx PYTHON]
 
-Each measurement is a fresh process that may use every core. TensorFlow has its default optimizations, and both
-sides have compiled bytecode, as they do after `pip install`.
+NETWORKS has a folder for each network, with a SavedModel and values.npz: an input `x` and TensorFlow's output `y`.
 """
 
+import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -24,124 +23,123 @@ from benchmarks.bytecode import kept_bytecode
 
 ROUNDS = 3
 WARM_SECONDS = 1.0
-SOONER_TARGET = 5.0
-SLOWER_LIMIT = 3.0
-ENGINES = ("graphwidget", "tensorflow")
-BATCH = 32
+FEWEST_WARM_RUNS = 7
+Row = list[tuple[float, float]]
+"""For each column, our seconds and those that they are compared with."""
 
 
-@dataclass(frozen=True)
-class Workload:
-    entry: str
-    fetch: str
-    feeds: Callable[[np.random.Generator], dict[str, Any]]
-
-
-WORKLOADS = {
-    "MLP (gan-mnist)": Workload(
-        "gan-mnist/generator.ckpt.meta",
-        "generator_1/Tanh:0",
-        lambda random: {"noise_img:0": random.random((BATCH, 100), np.float32)},
-    ),
-    "CNN (cifar-cnn)": Workload(
-        "cifar-cnn/model.ckpt.meta",
-        "add_1:0",
-        lambda random: {
-            "Input:0": random.random((BATCH, 32, 32, 3), np.float32),
-            "Placeholder_1:0": False,
-            "Placeholder_2:0": 1.0,
-        },
-    ),
-    "RNN (thai-bigru)": Workload(
-        "thai-bigru",
-        "dense/BiasAdd:0",
-        lambda random: {
-            "IteratorGetNext:0": np.full(BATCH, 50),
-            "IteratorGetNext:1": random.integers(1, 50, (BATCH, 50)),
-            "Placeholder_1:0": False,
-            "Placeholder_2:0": 0.0,
-        },
-    ),
-}
-
-
-def open_session(engine: str, path: Path) -> Any:
-    if engine == "graphwidget":
-        import graphwidget as gw
-
-        return gw.load(path).session()
-    import tensorflow as tf
-
-    v1 = tf.compat.v1
-    v1.disable_eager_execution()
-    session = v1.Session()
-    if path.is_dir():
-        v1.saved_model.load(session, ["serve"], str(path))
-    else:
-        v1.train.import_meta_graph(str(path), clear_devices=True).restore(session, str(path.with_suffix("")))
-    return session
-
-
-def measure_here(engine: str, name: str, result_file: str) -> None:
-    workload = WORKLOADS[name]
-    feeds = workload.feeds(np.random.default_rng(0))
-    session = open_session(engine, Path(os.environ["GRAPHWIDGET_TEST_DATA"], "corpus", workload.entry))
-    value = session.run(workload.fetch, feeds)
-    first_value_at = time.time()
+def warm_seconds(action: Callable[[], object]) -> float:
     durations: list[float] = []
-    while sum(durations) < WARM_SECONDS or len(durations) < 5:
+    while sum(durations) < WARM_SECONDS or len(durations) < FEWEST_WARM_RUNS:
         started = time.perf_counter()
-        session.run(workload.fetch, feeds)
+        action()
         durations.append(time.perf_counter() - started)
-    np.save(result_file, value)
-    print(json.dumps([first_value_at, statistics.median(durations)]))
+    return statistics.median(durations)
 
 
-def measure(engine: str, name: str) -> tuple[float, float, Any]:
-    """Seconds from starting a process to its first value, seconds for a warm run, and the value."""
-    with tempfile.TemporaryDirectory() as folder:
-        result_file, started = os.path.join(folder, "value.npy"), time.time()
-        done = subprocess.run(
-            [sys.executable, "-m", "benchmarks.running", engine, name, result_file], capture_output=True, text=True
-        )
-        if done.returncode:
-            sys.exit(done.stderr)
-        first_value_at, warm = json.loads(done.stdout.splitlines()[-1])
-        return first_value_at - started, warm, np.load(result_file)
+def actions_of(engine: str, folder: Path, x: Any) -> dict[str, Callable[[], Any]]:
+    if engine == "tensorflow":
+        import tensorflow as tf
+
+        loaded = tf.saved_model.load(str(folder))
+        return {"run": lambda: next(iter(loaded.signatures["serving_default"](tf.constant(x)).values())).numpy()}
+    import graphwidget as gw
+
+    graph = gw.load(folder)
+    session, signature = graph.session(engine=engine), graph.signatures["serving_default"]
+    (source,), (result,) = ([each.name for each in side.values()] for side in (signature.inputs, signature.outputs))
+    actions = {"run": lambda: session.run(result, {source: x})}
+    if engine == "numpy":
+        # Token ids have no gradient, so it goes back as far as their embeddings.
+        start = source if x.dtype.kind == "f" else None
+        embeddings = (name for name in graph.variables if name.endswith("embeddings"))
+        to = [start or next(embeddings)]
+        actions["trace"] = lambda: session.trace(result, {source: x})
+        actions["gradient"] = lambda: session.gradients(result, to, {source: x})
+    return actions
 
 
-def compare(name: str) -> tuple[float, float]:
-    """Prints one row, and returns how many times sooner and how many times slower the built-in engine is."""
-    rounds = [[measure(engine, name) for engine in ENGINES] for _ in range(ROUNDS)]
-    np.testing.assert_allclose(rounds[0][0][2], rounds[0][1][2], rtol=1e-3, atol=1e-4)
-    first, their_first, warm, their_warm = (
-        statistics.median(each[engine][figure] for each in rounds) for figure in (0, 1) for engine in (0, 1)
-    )
-    sooner, slower = their_first / first, warm / their_warm
-    print(
-        f"| {name} | {first:.2f} s | {their_first:.2f} s | {sooner:.1f} "
-        f"| {warm * 1000:.2f} ms | {their_warm * 1000:.2f} ms | {slower:.2f} |",
-        flush=True,
-    )
-    return sooner, slower
+def measure_here(engine: str, folder: Path) -> None:
+    values = np.load(folder / "values.npz")
+    actions = actions_of(engine, folder, values["x"])
+    first = actions["run"]()
+    first_value_at = time.time()
+    np.testing.assert_allclose(first, values["y"], rtol=1e-3, atol=1e-3)
+    print(json.dumps({"first": first_value_at, **{name: warm_seconds(each) for name, each in actions.items()}}))
+
+
+def finish(*command: object) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def measure(engine: str, folder: Path) -> dict[str, float]:
+    started = time.time()
+    printed = finish(sys.executable, "-m", "benchmarks.running", folder, "--only", engine)
+    figures: dict[str, float] = json.loads(printed.splitlines()[-1])
+    return figures | {"first": figures["first"] - started}
+
+
+def run_row(folder: Path) -> Row:
+    theirs, ours, onnx = (measure(engine, folder) for engine in ("tensorflow", "numpy", "onnxruntime"))
+    against_theirs = [(ours["first"], theirs["first"]), (ours["run"], theirs["run"]), (onnx["run"], theirs["run"])]
+    return [*against_theirs, (ours["trace"], ours["run"]), (ours["gradient"], ours["run"])]
+
+
+def conversion_row(folder: Path, python: Path) -> Row:
+    def seconds(*command: object) -> float:
+        with tempfile.TemporaryDirectory() as out:
+            started = time.perf_counter()
+            finish(*command, Path(out, "model.onnx"))
+            return time.perf_counter() - started
+
+    ours = seconds(Path(sys.executable).with_name("graphwidget"), "convert", folder)
+    return [(ours, seconds(python, "-m", "tf2onnx.convert", "--saved-model", folder, "--output"))]
+
+
+def report(headings: Sequence[str], folders: Sequence[Path], row_of: Callable[[Path], Row], rounds: int) -> None:
+    print(f"| Network | {' | '.join(headings)} |\n{'|---' * (len(headings) + 1)}|")
+    ratios = []
+    for folder in folders:
+        medians = np.median([row_of(folder) for _ in range(rounds)], axis=0)
+        ratios.append(medians[:, 0] / medians[:, 1])
+        cells = (f"{ours * 1000:,.1f} / {other * 1000:,.1f} = {ours / other:.2f}" for ours, other in medians)
+        print(f"| {folder.name} | {' | '.join(cells)} |", flush=True)
+    means = (f"{statistics.geometric_mean(column):.2f}" for column in np.transpose(ratios))
+    print(f"| Geometric mean | {' | '.join(means)} |")
+
+
+@contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def main() -> None:
-    if "GRAPHWIDGET_TEST_DATA" not in os.environ:
-        sys.exit("Set GRAPHWIDGET_TEST_DATA to the folder that holds corpus/.")
-    with kept_bytecode():
-        for engine in ENGINES:
-            measure(engine, next(iter(WORKLOADS)))
-        report()
-
-
-def report() -> None:
-    print("| Model | First value | TensorFlow | Times sooner | Warm run | TensorFlow | Ratio |\n" + "|---" * 7 + "|")
-    sooner, slower = (statistics.geometric_mean(ratios) for ratios in zip(*map(compare, WORKLOADS), strict=True))
-    print(f"\nGeometric means: first value {sooner:.1f} times sooner (target {SOONER_TARGET:g} or more); ", end="")
-    print(f"warm runs take {slower:.2f} times TensorFlow's time (target {SLOWER_LIMIT:g} or less).")
-    sys.exit(sooner < SOONER_TARGET or slower > SLOWER_LIMIT)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", type=Path)
+    parser.add_argument("--busy", action="store_true", help="another process holds a core meanwhile")
+    parser.add_argument("--tf2onnx", type=Path, metavar="PYTHON", help="times conversion, beside this Python's tf2onnx")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--only", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.only:
+        return measure_here(options.only, options.networks)
+    folders = sorted(each.parent for each in options.networks.glob("*/values.npz"))
+    with kept_bytecode(), busy_core() if options.busy else nullcontext():
+        if options.tf2onnx:
+            conversion_row(folders[0], options.tf2onnx)
+            convert = ["Conversion / tf2onnx's"]
+            return report(convert, folders, lambda each: conversion_row(each, options.tf2onnx), options.rounds)
+        run_row(folders[0])
+        headings = ["First value / TensorFlow's", "Built-in / TensorFlow", "onnxruntime / TensorFlow"]
+        return report([*headings, "Trace / run", "Gradient / run"], folders, run_row, options.rounds)
 
 
 if __name__ == "__main__":
-    measure_here(*sys.argv[1:]) if sys.argv[1:] else main()
+    main()
