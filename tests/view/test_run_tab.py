@@ -105,6 +105,25 @@ def test_a_run_that_diverges_names_its_round(counter):
     assert (status["first_nan"]["text"], status["first_nan"]["round"]) == ("an infinity", 4)
 
 
+def test_unwatched_rounds_draw_and_fail_as_watched_ones_do():
+    with tf.Graph().as_default() as graph:
+        total = tf.compat.v1.Variable(300.0, name="total")
+        step = total.assign_sub(tf.random.uniform([], seed=1))
+        tf.sqrt(step, name="root")
+        tf.debugging.check_numerics(tf.sqrt(step), "negative", name="checked")
+        loaded = gw.load(tf.compat.v1.train.export_meta_graph(graph=graph))
+    with pytest.warns(gw.UninitializedWarning):
+        session = loaded.session(seed=0)
+        roots = [session.run("root:0") for _ in range(900)]
+    first = int(np.isnan(roots).argmax()) + 1
+    widget = gw.GraphWidget(loaded, session=loaded.session(seed=0))
+    status = FrontEnd(widget).run("root", rounds=900)
+    assert (status["first_nan"]["path"], status["first_nan"]["round"]) == ("root", first)
+    assert widget.session.variables["total"] == session.variables["total"]
+    status = FrontEnd(gw.GraphWidget(loaded, session=loaded.session(seed=0))).run("checked", rounds=900)
+    assert (status["failure"]["path"], status["rounds_done"]) == ("checked", first - 1)
+
+
 def test_a_repeated_run_feeds_only_what_its_form_shows():
     front = FrontEnd(gw.GraphWidget(REGRESSION))
     status = front.run("prediction", rounds=3)

@@ -31,6 +31,9 @@ from graphwidget.runtime.state import resource_key
 from graphwidget.scheduler import Lock
 
 _RESOURCES = kinds.TABLE | kinds.VARIABLE
+_LASTING_EFFECTS = (
+    kinds.ENQUEUE | kinds.DEQUEUE | kinds.QUEUE_CLOSE | kinds.TABLE_WRITE | kinds.SAVE | (kinds.CHECK - kinds.ASSERT)
+)
 _MOST_PLANS = 64
 _MOST_VARIABLES_NAMED = 20
 
@@ -142,6 +145,15 @@ class Runner:
             if warn:
                 self._warn_of_initialized()
             return results
+
+    def can_replay(self, fetches: Sequence[str], fed: Sequence[str]) -> bool:
+        """Whether going back to a `bookmark` undoes all that such a run does."""
+        ops = {task.op for task in self.requirements(fetches, fed).all_tasks}
+        return self.abilities.steps and not self._custom and ops.isdisjoint(_LASTING_EFFECTS)
+
+    def bookmark(self) -> Callable[[], None]:
+        """Hold the lock from here until the returned function has been called."""
+        return self._local.state.bookmark()
 
     def sharing_state(self, model: Model) -> "Runner":
         """For `run_extended`. The model has every node of this one's, under the same name and number."""

@@ -6,24 +6,41 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from graphwidget.errors import RunError
 from graphwidget.model import kinds
+from graphwidget.ops.binding import as_value
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.instructions import Instruction, Loop, Slots, conform, failure
 from graphwidget.runtime.kernels import switch
+from graphwidget.runtime.observer import Pulse
 
 Action = Callable[[Slots], None]
 
 
-def compile_items(items: Sequence[Instruction | Loop], wanted: set[int]) -> Action:
+class Paced(Protocol):
+    pulse: Pulse | None
+
+
+def compile_items(items: Sequence[Instruction | Loop], wanted: set[int], owner: Paced) -> Action:
     """`wanted` are the slots that something reads."""
-    steps = [(action_for(item, wanted), item.frees, item) for item in items]
+    steps = [
+        (
+            partial(item.turn, run_iteration=compile_items(item.items, wanted, owner))
+            if isinstance(item, Loop)
+            else action_for(item, wanted),
+            item.frees,
+            item,
+        )
+        for item in items
+    ]
 
     def run(slots: Slots) -> None:
+        if owner.pulse:
+            owner.pulse.beat()
         for action, frees, item in steps:
             try:
                 action(slots)
@@ -37,9 +54,7 @@ def compile_items(items: Sequence[Instruction | Loop], wanted: set[int]) -> Acti
     return run
 
 
-def action_for(item: Instruction | Loop, wanted: set[int]) -> Action:
-    if isinstance(item, Loop):
-        return partial(item.turn, run_iteration=compile_items(item.items, wanted))
+def action_for(item: Instruction, wanted: set[int]) -> Action:
     if item.mark is not None:
         return item.run
     if item.task.op in kinds.MERGE and len(item.inputs) == 2 and not item.to_read and item.outputs[1] not in wanted:
@@ -52,6 +67,8 @@ def action_for(item: Instruction | Loop, wanted: set[int]) -> Action:
         action = _switch(*item.inputs, *item.outputs)
     elif item.kernel.output_is_list == (False,) and len(item.outputs) == 1 and item.inputs:
         action = {1: _unary, 2: _binary}.get(len(item.inputs), _n_ary)(_flat_call(item), item)
+    elif item.kernel.output_is_list == (True,) and item.task.op in kinds.SPLIT and item.is_pure:
+        action = _splitting(_flat_call(item), item)
     else:
         action = _general(item)
     return _guarded(action, item) if item.guards else action
@@ -147,6 +164,22 @@ def _n_ary(call: Callable[..., Any], item: Instruction) -> Action:
                 return
         value = call(*arguments)
         slots[output] = value if type(value) is np.ndarray and value.dtype is dtype else conform(value, dtype)
+
+    return run
+
+
+def _splitting(call: Callable[..., Any], item: Instruction) -> Action:
+    """The pieces have their input's dtype."""
+    inputs, outputs = item.inputs, item.outputs
+
+    def run(slots: Slots) -> None:
+        arguments = [slots[slot] for slot in inputs]
+        for argument in arguments:
+            if argument is None:
+                return item.skip(slots)
+        for slot, piece in zip(outputs, call(*arguments), strict=True):
+            slots[slot] = piece if type(piece) is np.ndarray else as_value(piece)
+        return None
 
     return run
 

@@ -1,6 +1,6 @@
 """The parts of a plan, and how each is carried out on the slots of one run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -61,6 +61,10 @@ class Instruction:
     ignores_dead: bool
     shows_variable: bool
     """It declares a variable that the run reads, so observers are shown the value from the start."""
+    is_pure: bool
+    """Its outputs depend on nothing but its inputs, and its kernel is the built-in one."""
+    is_read: bool
+    """It only gives the value of the variable whose handle it takes."""
     frees: tuple[int, ...] = ()
 
     def is_dead(self, slots: Slots) -> bool:
@@ -126,3 +130,11 @@ class Loop:
                 goes_on = goes_on or value is not None
             for slot in self.entries:
                 slots[slot] = None
+
+
+def slots_read(item: Instruction | Loop) -> Iterator[int]:
+    if isinstance(item, Loop):
+        yield from (slot for slot, _ in (*item.carries, *item.exits))
+        yield from (slot for inner in item.items for slot in slots_read(inner))
+    else:
+        yield from (*item.inputs, *item.guards)

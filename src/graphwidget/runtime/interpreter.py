@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from graphwidget import cores
 from graphwidget.errors import GraphError
 from graphwidget.formats import checkpoint
 from graphwidget.model import kinds
@@ -19,19 +20,26 @@ from graphwidget.model.paths import BodyInstance
 from graphwidget.model.variables import Variable
 from graphwidget.model.weights import SavedTensor, Weights
 from graphwidget.ops.binding import Binding
+from graphwidget.ops.registry import all_ops
 from graphwidget.ops.state.cell import Cell
 from graphwidget.runtime.assets import find_asset
 from graphwidget.runtime.backlog import Part, stretched
 from graphwidget.runtime.dataflow import Facts
 from graphwidget.runtime.execution import compile_items
-from graphwidget.runtime.kernels import CustomOps, choose_kernel, is_pure
-from graphwidget.runtime.observer import Observer
+from graphwidget.runtime.kernels import INTERPRETED_OPS, CustomOps, choose_kernel, is_pure
+from graphwidget.runtime.observer import Observer, Pulse
 from graphwidget.runtime.plan import Plan, make_plan
-from graphwidget.runtime.pruning import Pruned, Task, prune_function
+from graphwidget.runtime.pruning import INLINED_CALL, Pruned, Task, prune_function
 from graphwidget.runtime.requirements import RunRequirements
+from graphwidget.runtime.schedule import READING_OPS
 from graphwidget.runtime.start_values import RunOnce
 from graphwidget.runtime.state import State, initializer_nodes
+from graphwidget.runtime.steady import Memo
 from graphwidget.runtime.tracing import ObserverError, Tracer
+
+_MOST_MEMOS = 4
+"""Each holds folded weights, and the variables' values that they were made from."""
+_NO_WRITE = READING_OPS | kinds.VARIABLE | kinds.TABLE | kinds.TABLE_READ
 
 T = TypeVar("T")
 Execute = Callable[[Sequence[Any], Sequence[Observer]], list[Any]]
@@ -48,8 +56,12 @@ class Interpreter:
         self.save_dir = save_dir
         self.state = State(model, seed, run_once)
         self.tracer: Tracer | None = None
+        self.pulse: Pulse | None = None
         self.unwritten_shards: dict[Path, Sequence[SavedTensor]] = {}
         """No op joins a V1 checkpoint's shards, so they are written together when the run ends well."""
+        self.memo: Memo = {}
+        """The steady work of the run in progress."""
+        self._memos: dict[_Program, Memo] = {}
         self._custom = custom
         self._constants: dict[tuple[Body, int], Binding] = {}
 
@@ -57,10 +69,12 @@ class Interpreter:
         program = _Program(self, requirements.pruned)
 
         def run(values: Sequence[Any], observers: Sequence[Observer]) -> list[Any]:
-            outer, self.tracer = self.tracer, Tracer(observers, self.state.journal) if observers else None
-            outer_shards, self.unwritten_shards = self.unwritten_shards, {}
+            outer = self.tracer, self.pulse, self.unwritten_shards, self.memo  # an initializer runs within a run
+            self.pulse = observers[0] if len(observers) == 1 and isinstance(observers[0], Pulse) else None
+            self.tracer = Tracer(observers, self.state.journal) if observers and not self.pulse else None
+            self.unwritten_shards, self.memo = {}, self._memo_of(program)
             try:
-                with np.errstate(all="ignore"):
+                with np.errstate(all="ignore"), cores.taken_from_blas():
                     results = program.run(values)
                 if self.unwritten_shards:
                     checkpoint.write_slice_tables(self.unwritten_shards)
@@ -68,10 +82,16 @@ class Interpreter:
             except ObserverError as carrier:
                 error = carrier.__cause__ or carrier
             finally:
-                self.tracer, self.unwritten_shards = outer, outer_shards
+                self.tracer, self.pulse, self.unwritten_shards, self.memo = outer
             raise error
 
         return run
+
+    def _memo_of(self, program: "_Program") -> Memo:
+        memo = self._memos[program] = self._memos.pop(program, {})
+        if len(self._memos) > _MOST_MEMOS:
+            del self._memos[next(iter(self._memos))]
+        return memo
 
     def read_variable(self, variable: Variable) -> Array:
         cell = self.state.variable(BodyInstance(self.model.body), variable.node)
@@ -95,6 +115,14 @@ class Interpreter:
             return task.instance.body.function is None and task.op not in self._custom
         return is_pure(task, facts, self._custom)
 
+    def may_write(self, task: Task, facts: Facts) -> bool:
+        if task.op in self._custom or task.instance.body.callees(task.node):
+            return True
+        if task.op in _NO_WRITE or task.op in INTERPRETED_OPS or task.op == INLINED_CALL:
+            return False
+        entry = all_ops().get(task.op)
+        return entry is None or entry.family == "state" or bool(facts.ref_inputs)
+
     def is_initializer(self, task: Task) -> bool:
         if not task.op.startswith("Assign") or task.instance.caller is not None:
             return False
@@ -111,7 +139,7 @@ class _Program:
     @cached_property
     def _quick(self) -> tuple[Plan, Callable[[list[Any]], None]]:
         plan = make_plan(self._pruned, self._interpreter, shortcuts=True)
-        return plan, compile_items(plan.items, plan.used)
+        return plan, compile_items(plan.items, plan.used, self._interpreter)
 
     @cached_property
     def _complete(self) -> Plan:
@@ -124,16 +152,24 @@ class _Program:
     def run(self, values: Sequence[Any]) -> list[Any]:
         tracer = self._interpreter.tracer
         plan = self._quick[0] if tracer is None else self._complete
-        slots = plan.start.copy()
-        for slot, value in zip(plan.feeds, values, strict=True):
-            slots[slot] = value
+        slots = plan.slots_for(values)
+        if plan.steady:
+            try:
+                plan.steady.fill(slots, self._interpreter.memo)
+            except Exception:  # in its turn, the failure gets its node's name, or turns out not to matter
+                return self._run_in_order(values)
         if tracer is None:
             self._quick[1](slots)
         elif tracer.backlog is None:
             tracer.run(plan.items, slots)
         else:
             tracer.run_ahead(self._stretched, slots)
-        return [None if slot is None else slots[slot] for slot in plan.fetches]
+        return plan.fetched(slots)
+
+    def _run_in_order(self, values: Sequence[Any]) -> list[Any]:
+        slots = self._complete.slots_for(values)
+        compile_items(self._complete.items, self._complete.used, self._interpreter)(slots)
+        return self._complete.fetched(slots)
 
 
 @dataclass

@@ -34,3 +34,14 @@ class Step:
 
 
 Observer = Callable[[Step], None]
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """As a run's only observer it hears of no step, so the run takes every shortcut, and can still be stopped."""
+
+    beat: Callable[[], None]
+    """Called at each function call and each turn of a loop."""
+
+    def __call__(self, _step: Step) -> None:
+        self.beat()

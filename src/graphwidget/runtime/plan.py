@@ -11,12 +11,15 @@ from graphwidget.model import kinds
 from graphwidget.model.dtypes import numpy_dtype
 from graphwidget.ops.binding import Binding
 from graphwidget.runtime.dataflow import Facts, analyse
+from graphwidget.runtime.folding import fold_convolutions
 from graphwidget.runtime.instructions import Instruction, Loop, failure
 from graphwidget.runtime.kernels import FORWARDING_OPS
+from graphwidget.runtime.projection import project_sequences
 from graphwidget.runtime.pruning import Pruned, Task
+from graphwidget.runtime.reuse import reuse_buffers
 from graphwidget.runtime.schedule import Block, schedule
+from graphwidget.runtime.steady import MAX_KEPT_BYTES, Steady, split_steady
 
-MAX_FOLDED_BYTES = 64 * 2**20  # a larger result is made again by each run, so that plans stay small
 _BLIND_OPS = kinds.ASSIGN | kinds.INITIALIZED_CHECK  # these do not read their first input
 _ALIVE = -1  # the port of the slot that tells control edges that a node ran
 
@@ -29,6 +32,9 @@ class Kernels(Protocol):
 
     def is_initializer(self, task: Task) -> bool: ...
 
+    def may_write(self, task: Task, facts: Facts) -> bool:
+        """False only if it cannot change a variable."""
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -39,10 +45,21 @@ class Plan:
     fetches: Sequence[int | None]
     used: set[int]
     """The slots that something reads."""
+    steady: Steady | None
+    """What comes before the items."""
+
+    def slots_for(self, values: Sequence[Any]) -> list[Any]:
+        slots = self.start.copy()
+        for slot, value in zip(self.feeds, values, strict=True):
+            slots[slot] = value
+        return slots
+
+    def fetched(self, slots: list[Any]) -> list[Any]:
+        return [None if slot is None else slots[slot] for slot in self.fetches]
 
 
 def make_plan(pruned: Pruned, kernels: Kernels, shortcuts: bool) -> Plan:
-    """With `shortcuts`, constants are folded and ops that only hand a value on are left out."""
+    """`shortcuts` folds constants and batch norms, drops ops that only hand a value on, and reuses work and memory."""
     facts = analyse(pruned)
     for task, port in pruned.fetches:
         if frame := facts[task].output_frame:
@@ -79,9 +96,19 @@ class _Planner:
         items = self._block(root).items
         fetches = [None if port is None else self._slot(task, port) for task, port in pruned.fetches]
         kept = {slot for slot in fetches if slot is not None}
+        steady = None
+        if self.shortcuts and not any(self.kernels.may_write(task, self.facts[task]) for task in pruned.tasks):
+            steady, items, fixed = split_steady(items, self.start, feeds)
+            items = fold_convolutions(items, steady, fixed, self.start, kept)
+            project_sequences(items, fixed, feeds)
         used = _free_after_last_use(items, kept, set(feeds)) | kept
+        if steady:
+            steady.results = [slot for each in steady.instructions for slot in each.outputs if slot in used]
+            used |= _free_after_last_use(steady.instructions, used, set())
+        if self.shortcuts:
+            reuse_buffers(items)
         start = [value if slot in used else None for slot, value in enumerate(self.start)]
-        return Plan(items, start, feeds, fetches, used)
+        return Plan(items, start, feeds, fetches, used, steady if steady and steady.instructions else None)
 
     def _new_slot(self) -> int:
         self.start.append(None)
@@ -123,11 +150,10 @@ class _Planner:
         ignores_dead = task.op in kinds.MERGE or task.op == "ControlTrigger"
         guards = [] if ignores_dead else [self._slot(each, _ALIVE) for each in task.controls if each in self.watched]
         to_read = [] if task.op in kinds.PASS_THROUGH else self._variable_inputs(task)
-        hands_on = (task.op in FORWARDING_OPS or task.op == "Identity") and len(inputs) == 1
-        if self.shortcuts and hands_on and not (guards or to_read or starts_loop):
+        if self.shortcuts and not (guards or to_read or starts_loop) and (same := self._handed_on(task, inputs)):
             if not ends_iteration:
-                self.slots[task, 0] = inputs[0]
-            return inputs
+                self.slots.update({(task, port): slot for port, slot in enumerate(same)})
+            return same
         outputs = [self._new_slot() if ends_iteration else self._slot(task, port) for port in range(len(own.dtypes))]
         needs_mark = task in self.watched and (not outputs or task.op in kinds.SWITCH)
         instruction = Instruction(
@@ -141,10 +167,25 @@ class _Planner:
             self._slot(task, _ALIVE) if needs_mark else None,
             ignores_dead,
             task.op in kinds.REF_VARIABLE and task in self.read_tasks,
+            self.kernels.is_fixed(task, own),
+            task.op == "ReadVariableOp" and not self.kernels.may_write(task, own),
         )
         if not (self.shortcuts and self._fold(instruction)):
             loop.items.append(instruction)
         return outputs
+
+    def _handed_on(self, task: Task, inputs: list[int]) -> list[int]:
+        """The inputs that are its outputs, if it does nothing else."""
+        own = self.facts[task]
+        if (task.op in FORWARDING_OPS or task.op == "Identity") and len(inputs) == 1:
+            return inputs
+        if own.may_be_dead or not self.kernels.is_fixed(task, own):
+            return []
+        if task.op == "Mul" and len(inputs) == 2 and own.dtypes[0] == "float32":  # as in swish, whose beta is 1
+            for factor, other in (inputs, inputs[::-1]):
+                if type(value := self.start[factor]) is np.ndarray and not value.ndim and value == 1:
+                    return [other]
+        return inputs if task.op == "IdentityN" and len(inputs) == len(own.dtypes) else []
 
     def _variable_inputs(self, task: Task) -> list[int]:
         """The positions of inputs that may be variables, of which the task wants the value."""
@@ -164,16 +205,14 @@ class _Planner:
     def _fold(self, instruction: Instruction) -> bool:
         task, start = instruction.task, self.start
         has_constant_inputs = all(type(start[slot]) is np.ndarray for slot in instruction.inputs)
-        if instruction.guards or instruction.mark is not None or not has_constant_inputs:
-            return False
-        if not self.kernels.is_fixed(task, self.facts[task]):
+        if instruction.guards or instruction.mark is not None or not (has_constant_inputs and instruction.is_pure):
             return False
         try:
             instruction.perform(start)
         except Exception:  # the run reports it, in its turn
             return False
         size = sum(getattr(start[slot], "nbytes", 0) for slot in instruction.outputs)
-        if size > MAX_FOLDED_BYTES and task.op != "Const":
+        if size > MAX_KEPT_BYTES and task.op != "Const":
             for slot in instruction.outputs:
                 start[slot] = None
             return False

@@ -1,6 +1,6 @@
 """Observers that keep what a run did: values, steps, times, and the first NaN."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -250,6 +250,10 @@ class NanFinder:
                 values = {f"{path}:{port}": value for port, value in enumerate(step.outputs)}
                 values |= {f"{name}:0": after for name, _, after in step.assignments}
                 self._found(path, next(name for name in values if _fault_of(values[name]) == fault), fault)
+
+    def would_find(self, values: Iterable[Any]) -> bool:
+        """Whether they hold something worse than what has been found."""
+        return self.nan is None and any(_fault_of(value) > (self.infinity is not None) for value in values)
 
     def check(self, name: str, value: Array | None) -> None:
         """For a feed, and for a result of an engine that reports no steps."""

@@ -78,6 +78,23 @@ class State:
         cells = [(known[key].name, cell.value) for key, cell in list(self._resources.items()) if key in known]
         return {name: value for name, value in cells if value is not None}
 
+    def bookmark(self) -> Callable[[], None]:
+        """Gives a function that returns the variables and the random streams, but nothing else, to how they are now."""
+        cells = {cell: (cell.value, cell.load) for cell in self._cells()}
+        streams = [(path, stream, stream.bit_generator.state) for path, stream in self._streams.items()]
+
+        def go_back() -> None:
+            for cell in self._cells():
+                cell.value, cell.load = cells.get(cell, (None, cell.load))
+            self._streams = {path: stream for path, stream, _ in streams}
+            for _, stream, position in streams:
+                stream.bit_generator.state = position
+
+        return go_back
+
+    def _cells(self) -> list[Cell]:
+        return [each for each in self._resources.values() if type(each) is Cell]
+
     def _new_cell(self, instance: BodyInstance, node: int) -> Cell:
         cell = Cell(instance.path(node), instance.body.required_shape(node), self.journal)
         cell.is_resource = instance.body.ops[node] not in kinds.REF_VARIABLE

@@ -1,6 +1,7 @@
 """Ops that join tensors into one, or cut one into several."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import cast
 
@@ -88,8 +89,12 @@ def unpack(value: Array, *, num: int, axis: int) -> list[Array]:
 
 
 def _cut(value: Array, axis: int, lengths: Sequence[int]) -> list[Array]:
-    ends = accumulate(lengths)
-    return [value[along(axis, slice(end - length, end))] for length, end in zip(lengths, ends, strict=True)]
+    return list(map(value.__getitem__, _pieces(axis, tuple(lengths))))
+
+
+@lru_cache(256)
+def _pieces(axis: int, lengths: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    return [along(axis, slice(end - length, end)) for length, end in zip(lengths, accumulate(lengths), strict=True)]
 
 
 def _cut_shapes(whole: Known, axis: int, lengths: Sequence[Dim]) -> list[Known]:

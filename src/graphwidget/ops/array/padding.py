@@ -1,5 +1,7 @@
 """Ops that make a tensor larger by adding borders or by repeating it."""
 
+from typing import Any
+
 import numpy as np
 
 from graphwidget.model.dtypes import Array
@@ -9,6 +11,8 @@ from graphwidget.ops.array.constants import zeros
 from graphwidget.ops.array.partial import dim_product, dim_sum, needed, unknown_dims
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import ShapeRule, Site
+
+_WORTH_FILLING_BY_SIDES = 1 << 16
 
 
 def _with_borders(sign: int) -> ShapeRule:
@@ -31,12 +35,18 @@ def border_widths(paddings: Array, rank: int) -> list[list[int]]:
     return widths
 
 
-def padded(value: Array, widths: list[list[int]], filler: Array | None = None) -> Array:
+def padded(value: Array, widths: list[list[int]], filler: Any = None) -> Array:
     """Several times quicker than np.pad on small tensors, and right for strings."""
     if not any(map(any, widths)):
         return value
     shape = [size + sum(pair) for size, pair in zip(value.shape, widths, strict=True)]
-    result = zeros(shape, value.dtype) if filler is None else np.full(shape, filler, value.dtype)
+    filler = zeros([], value.dtype) if filler is None else filler
+    if value.size < _WORTH_FILLING_BY_SIDES:
+        result = np.full(shape, filler, value.dtype)
+    else:
+        result = np.empty(shape, value.dtype)
+        for axis, (before, after) in enumerate(widths):
+            result[along(axis, slice(before))] = result[along(axis, slice(shape[axis] - after, None))] = filler
     result[tuple(slice(before, before + size) for size, (before, _) in zip(value.shape, widths, strict=True))] = value
     return result
 

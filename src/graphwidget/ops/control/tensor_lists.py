@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from graphwidget.ops.control.variants import add, zeros_like
 from graphwidget.ops.registry import op
 from graphwidget.ops.shapes import Known, ShapeRule, Site, scalars
 
+_check_fit = lru_cache(256)(joined_shape)
+
 
 @dataclass(eq=False, slots=True)
 class TensorList:
@@ -32,16 +35,20 @@ class TensorList:
     element_shape: Shape
     items: Items
     capacity: int = -1
+    whole: Array | None = None
+    """The tensor whose rows it holds, until it is changed."""
+    products: dict[int, tuple[Array, Array]] | None = None
+    """By the identity of a matrix: that matrix, and `whole` multiplied by it."""
 
     def holding(self, items: Items) -> "TensorList":
         return TensorList(self.dtype, self.element_shape, items, self.capacity)
 
     def check_item(self, item: Any) -> None:
         if self.element_shape not in (None, shape := getattr(item, "shape", ())):
-            joined_shape(self.element_shape, shape)
+            _check_fit(self.element_shape, shape)
 
     def check_index(self, index: int) -> int:
-        if not 0 <= index < len(self.items):
+        if not 0 <= index < self.items.length:
             raise ValueError(f"index {index} is outside the list, whose length is {len(self.items)}")
         return index
 
@@ -116,7 +123,7 @@ def from_tensor(value: Array, element_shape: Array, *, element_dtype: str) -> Te
     """Makes a list of the rows of a tensor."""
     rows, shape = rows_of(value), shape_from(element_shape)
     joined_shape(shape, value.shape[1:])
-    return TensorList(element_dtype, shape, Items.of(rows))
+    return TensorList(element_dtype, shape, Items.of(rows), whole=value)
 
 
 @op("TensorListSplit", shape=_made_with_shape(1))

@@ -1,13 +1,15 @@
 """Products of matrices and of vectors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from graphwidget import cores
 from graphwidget.model.dtypes import Array, numpy_dtype
 from graphwidget.model.tensors import Shape
-from graphwidget.ops.array.axes import require_min_rank, require_shape
+from graphwidget.ops.array.axes import along, require_min_rank, require_shape
 from graphwidget.ops.array.partial import all_alike, dim_product, needed
 from graphwidget.ops.registry import op
 from graphwidget.ops.scalar.precision import is_half, keeps_dtype, widened
@@ -51,10 +53,42 @@ def multiply(left: Array, right: Array) -> Any:
     if is_half(left.dtype):
         return multiply(widened(left), widened(right)).astype(left.dtype)
     if right.ndim > 2 or left.size == 0:
-        return np.matmul(_for_blas(left), _for_blas(right))
+        return _stacked_product(_for_blas(left), _for_blas(right))
     if left.ndim == 2:
-        return left.dot(right)  # unlike matmul in older NumPy, it reaches BLAS whatever the strides
-    return left.reshape(-1, left.shape[-1]).dot(right).reshape(*left.shape[:-1], right.shape[-1])
+        return matrix_product(left, right)
+    return matrix_product(left.reshape(-1, left.shape[-1]), right).reshape(*left.shape[:-1], right.shape[-1])
+
+
+def product_ns(rows: int, inner: int, columns: int) -> float:
+    """About how long BLAS takes on one core. With few rows or columns, reading the factors counts most."""
+    return (rows + 8) * inner * (columns + 8) / 40
+
+
+def matrix_product(left: Array, right: Array, out: Array | None = None) -> Array:
+    (rows, inner), columns = left.shape, right.shape[1]
+    if (work := product_ns(rows, inner, columns)) < 2 * cores.SMALLEST_PART_NS or left.dtype != right.dtype:
+        return np.asarray(left.dot(right, out))  # unlike matmul in older NumPy, it reaches BLAS whatever the strides
+    left, right = _for_blas(left), _for_blas(right)
+    result = np.empty((rows, columns), left.dtype) if out is None else out
+    if rows >= columns:  # each core repacks the whole of the factor that is not cut
+        cores.share(lambda part: np.matmul(left[part], right, result[part]), cores.cut(rows, work))
+    else:
+        cores.share(lambda part: np.matmul(left, right[:, part], result[:, part]), cores.cut(columns, work))
+    return result
+
+
+def _stacked_product(left: Array, right: Array) -> Any:
+    work = math.prod(left.shape[:-2]) * product_ns(left.shape[-2], left.shape[-1], right.shape[-1])
+    if work < 2 * cores.SMALLEST_PART_NS or left.shape[:-2] != right.shape[:-2] or left.dtype != right.dtype:
+        return np.matmul(left, right)
+    result = np.empty((*left.shape[:-1], right.shape[-1]), left.dtype)
+    axis = max(range(left.ndim - 2), key=left.shape.__getitem__)
+    if left.shape[axis] == 1:
+        matrix_product(*(each.reshape(each.shape[-2:]) for each in (left, right, result)))
+    else:
+        parts = [along(axis, part) for part in cores.cut(left.shape[axis], work)]
+        cores.share(lambda part: np.matmul(left[part], right[part], result[part]), parts)
+    return result
 
 
 def _for_blas(matrices: Array) -> Array:

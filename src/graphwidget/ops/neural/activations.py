@@ -8,6 +8,7 @@ from graphwidget.model.dtypes import Array
 from graphwidget.model.tensors import Shape
 from graphwidget.ops.neural.operands import is_channels_first, like, require_shape
 from graphwidget.ops.registry import op
+from graphwidget.ops.scalar.blockwise import LARGE, by_channel, in_blocks
 from graphwidget.ops.scalar.precision import widened
 from graphwidget.ops.shapes import Site, merge_dims, merge_shapes, same_as_input
 
@@ -32,8 +33,10 @@ def sigmoid(values: Array) -> Array:
 
 
 @op("Relu", shape=unchanged)
-def relu(features: Array) -> Array:
+def relu(features: Array, out: Array | None = None) -> Array:
     """Replaces negative numbers with zero."""
+    if features.size >= LARGE and features.dtype == np.float32:  # NumPy's maximum is slow with a scalar
+        return like(features.clip(np.float32(0), np.float32(np.inf), out), features)
     return like(np.maximum(features, features.dtype.type(0)), features)
 
 
@@ -44,9 +47,9 @@ def relu_grad(gradients: Array, features: Array) -> Array:
 
 
 @op("Relu6", shape=unchanged)
-def relu6(features: Array) -> Array:
+def relu6(features: Array, out: Array | None = None) -> Array:
     """Limits each number to the range from 0 to 6."""
-    return like(np.clip(features, features.dtype.type(0), features.dtype.type(6)), features)
+    return like(features.clip(features.dtype.type(0), features.dtype.type(6), out), features)
 
 
 @op("Relu6Grad", shape=_shared_shape)
@@ -124,12 +127,15 @@ def below_peak(logits: Array) -> Array:
     return np.asarray(logits - logits.max(axis=-1, keepdims=True, initial=-np.inf))
 
 
+def _softmax_rows(logits: Array, out: Array) -> None:
+    np.exp(below_peak(logits), out)
+    out /= out.sum(axis=-1, keepdims=True)
+
+
 @op("Softmax", shape=unchanged)
-def softmax(logits: Array) -> Array:
+def softmax(logits: Array, out: Array | None = None) -> Array:
     """Turns each row of scores into probabilities that add up to 1."""
-    weights = np.exp(below_peak(logits))
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return like(weights, logits)
+    return like(in_blocks(_softmax_rows, widened(logits), out, by_rows=True), logits)
 
 
 @op("LogSoftmax", shape=unchanged)
@@ -155,11 +161,10 @@ def _bias_add_shape(site: Site) -> list[Shape]:
 @op("BiasAdd", "BiasAddV1", shape=_bias_add_shape)
 def bias_add(value: Array, bias: Array, *, data_format: str = "NHWC") -> Array:
     """Adds one number per channel."""
-    axis = _channel_axis(value.ndim, data_format)
-    require_shape((value.shape[axis],), bias=bias)
-    if axis < value.ndim - 1:
-        bias = bias.reshape(len(bias), *[1] * (value.ndim - 2))
-    return like(value + bias, value)
+    if data_format == "NHWC" and value.ndim > 1 and bias.shape == value.shape[-1:]:
+        return np.asarray(np.add(value, bias) if value.size < LARGE else by_channel(np.add, value, bias))
+    require_shape((value.shape[_channel_axis(value.ndim, data_format)],), bias=bias)
+    return like(value + bias.reshape(len(bias), *[1] * (value.ndim - 2)), value)
 
 
 def _bias_grad_shape(site: Site) -> list[Shape]:

@@ -24,7 +24,7 @@ GPU_HINTS = ("use_cudnn_on_gpu",)
 
 
 class Arithmetic(NamedTuple):
-    forward: Callable[[Array, Array, Windows], Array]
+    forward: Callable[..., Array]
     input_gradient: Callable[[int, Array, Array, Windows], Array]
     filter_gradient: Callable[[Array, Sizes, Array, Windows], Array]
     output_axes: int
@@ -47,11 +47,11 @@ class Convolution(NamedTuple):
     movement: Sliding
     data_format: str
 
-    def forward(self, images: Array, filters: Array) -> Array:
+    def forward(self, images: Array, filters: Array, *finish: correlation.Finish) -> Array:
         require_rank(len(self.movement.strides) + 2, input=images, filter=filters)
         images = to_channels_last(images, self.data_format)
         windows = place(self.movement, images.shape[1:-1], filters.shape[:-2])
-        result = self.arithmetic.forward(widened(images), widened(filters), windows)
+        result = self.arithmetic.forward(widened(images), widened(filters), windows, *finish)
         return from_channels_last(like(result, images), self.data_format)
 
     def input_gradient(self, input_shape: Sizes, filters: Array, gradient: Array) -> Array:

@@ -5,25 +5,40 @@ a block at a time, so that BLAS does the work and the temporary memory stays sma
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
 
+from graphwidget import cores
 from graphwidget.model.dtypes import Array
+from graphwidget.ops.array.axes import along
+from graphwidget.ops.matrix.products import matrix_product, product_ns
 from graphwidget.ops.neural.windows import Sliding, Windows, place
 
 BLOCK_ELEMENTS = 1 << 17
 """A block of windows this large is still in the processor's cache when BLAS reads it."""
 MIN_BLOCK_ROWS = 512
 """BLAS repacks the filter for each block, which fewer rows would not repay."""
+_LONG_INNER_LOOP = 512
+_TAP_NS, _FINISH_NS = 0.2, 0.5
+
+Finish = Callable[[Array], object]
+"""Changes a contiguous part of the result in place, while that is still in the cache of the core that made it."""
 
 
-def _blocks(positions: tuple[int, ...], width: int) -> Iterator[tuple[int | slice, ...]]:
-    """Cuts an array of positions, each of `width` elements, into contiguous blocks."""
-    rows = max(BLOCK_ELEMENTS // max(width, 1), MIN_BLOCK_ROWS)
+def _leave(_: Array) -> None:
+    pass
+
+
+def _blocks(positions: tuple[int, ...], width: int, multiple: int = 1) -> Iterator[tuple[int | slice, ...]]:
+    """Cuts an array of positions, each of `width` elements, into contiguous blocks: a `multiple` if it can."""
+    rows = min(max(BLOCK_ELEMENTS // max(width, 1), MIN_BLOCK_ROWS), math.ceil(math.prod(positions) / multiple))
     axis = next(axis for axis in range(len(positions)) if math.prod(positions[axis + 1 :]) <= rows)
-    step = rows // max(math.prod(positions[axis + 1 :]), 1)
+    count = math.ceil(positions[axis] / (rows // max(math.prod(positions[axis + 1 :]), 1)))
+    while count * math.prod(positions[:axis]) % multiple:
+        count += 1
+    step = math.ceil(positions[axis] / count)
     for outer in product(*map(range, positions[:axis])):
         for start in range(0, positions[axis], step):
             yield *outer, slice(start, start + step)
@@ -53,18 +68,31 @@ def _joined(groups: list[Array]) -> Array:
     return groups[0] if len(groups) == 1 else np.concatenate(groups, axis=-1)
 
 
-def correlate(images: Array, filters: Array, windows: Windows) -> Array:
+def correlate(images: Array, filters: Array, windows: Windows, finish: Finish = _leave) -> Array:
     groups = _groups(images.shape[-1], filters.shape)
-    return _joined([_correlate(images[..., inputs], filters[..., outputs], windows) for inputs, outputs in groups])
+    if len(groups) == 1:
+        return _correlate(images, filters, windows, finish)
+    result = _joined([_correlate(images[..., inputs], filters[..., outputs], windows) for inputs, outputs in groups])
+    finish(result)
+    return result
 
 
-def _correlate(images: Array, filters: Array, windows: Windows) -> Array:
+def _correlate(images: Array, filters: Array, windows: Windows, finish: Finish = _leave) -> Array:
     width, outputs = math.prod(filters.shape[:-1]), filters.shape[-1]
     result = np.empty((len(images), *windows.output, outputs), images.dtype)
-    if result.size:
-        patches, matrix = windows.patches(images), np.ascontiguousarray(filters).reshape(width, outputs)
-        for block in _blocks(result.shape[:-1], width):
-            np.matmul(_as_rows(patches[block], windows, width), matrix, out=result[block].reshape(-1, outputs))
+    if not result.size:
+        return result
+    patches, matrix = windows.patches(images), np.ascontiguousarray(filters).reshape(width, outputs)
+    rows = result.reshape(-1, outputs)
+    work = product_ns(len(rows), width, outputs) + result.size * _FINISH_NS
+    if len(rows) < min(MIN_BLOCK_ROWS, width // 2, outputs):  # cutting the filters repacks less
+        finish(matrix_product(_as_rows(patches, windows, width), matrix, rows))
+        return result
+
+    def fill(block: tuple[int | slice, ...]) -> None:
+        finish(np.matmul(_as_rows(patches[block], windows, width), matrix, out=result[block].reshape(-1, outputs)))
+
+    cores.share(fill, list(_blocks(result.shape[:-1], max(width, outputs // 2), len(cores.cut(len(rows), work)))))
     return result
 
 
@@ -74,7 +102,10 @@ def filter_gradient(images: Array, filter_shape: tuple[int, ...], gradient: Arra
     for inputs, outputs in _groups(images.shape[-1], filter_shape):
         patches, share = windows.patches(images[..., inputs]), np.ascontiguousarray(gradient[..., outputs])
         blocks = _blocks(share.shape[:-1], width) if share.size else ()
-        terms = (_as_rows(patches[at], windows, width).T @ share[at].reshape(-1, share.shape[-1]) for at in blocks)
+        terms = (
+            matrix_product(_as_rows(patches[at], windows, width).T, share[at].reshape(-1, share.shape[-1]))
+            for at in blocks
+        )
         total = next(terms) if share.size else np.zeros((width, share.shape[-1]), images.dtype)
         for term in terms:
             total += term
@@ -93,14 +124,14 @@ def _spread(filters: Array, gradient: Array, windows: Windows) -> Array:
         return np.zeros((len(gradient), *windows.image, depth), gradient.dtype)
     rows, matrix = gradient.reshape(-1, outputs), filters.reshape(-1, outputs)
     if len(windows.taps) == 1 and windows.output == windows.image == windows.padded:
-        return np.asarray(rows @ matrix.T).reshape(*gradient.shape[:-1], depth)
+        return matrix_product(rows, matrix.T).reshape(*gradient.shape[:-1], depth)
     # That way copies the filters, and the gradient once for each tap. The other adds up an image for each tap.
     if depth >= outputs and len(rows) > 4 * depth and (reverse := _reversed_windows(windows)):
         flipped = np.flip(filters, tuple(range(filters.ndim - 2))).swapaxes(-1, -2)
         return _correlate(gradient, flipped, reverse)
     total = windows.blank(len(gradient), depth, gradient.dtype)
     for tap, weights in zip(windows.taps, filters.reshape(-1, depth, outputs), strict=True):
-        total[tap] += (rows @ weights.T).reshape(*gradient.shape[:-1], depth)
+        total[tap] += matrix_product(rows, weights.T).reshape(*gradient.shape[:-1], depth)
     return total[windows.interior]
 
 
@@ -123,16 +154,31 @@ def _repeated(images: Array, filter_shape: tuple[int, ...]) -> Array:
     return images if multiplier == 1 else np.repeat(images, multiplier, axis=-1)
 
 
-def depthwise(images: Array, filters: Array, windows: Windows) -> Array:
+def depthwise(images: Array, filters: Array, windows: Windows, finish: Finish = _leave) -> Array:
     patches = windows.patches(_repeated(images, filters.shape))
     batch, height, width, *size, channels = patches.shape
     weights = filters.reshape(*size, channels)
-    if windows.strides[1] > 1:
-        return np.asarray(np.einsum("nhwijc,ijc->nhwc", patches, weights))
-    # A whole row of pixels is contiguous, and makes a much longer inner loop than one pixel's channels.
-    rows = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *size, width * channels)
-    result: Array = np.einsum("nhijr,ijr->nhr", rows, np.tile(weights, width))
-    return result.reshape(batch, height, width, channels)
+    result = target = np.empty((batch, height, width, channels), images.dtype)
+    equation = "nhwijc,ijc->nhwc"
+    if windows.strides[1] == 1 and channels < _LONG_INNER_LOOP:
+        # A whole row of pixels is contiguous, and makes a much longer inner loop than one pixel's channels.
+        patches = patches.transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *size, width * channels)
+        equation, weights, target = (
+            "nhijr,ijr->nhr",
+            np.tile(weights, width),
+            result.reshape(*patches.shape[:2], width * channels),
+        )
+    axis = int(batch == 1)
+    parts = [
+        along(axis, part) for part in cores.cut(result.shape[axis], patches.size * _TAP_NS + result.size * _FINISH_NS)
+    ]
+
+    def fill(part: tuple[slice, ...]) -> None:
+        np.einsum(equation, patches[part], weights, out=target[part])
+        finish(result[part])
+
+    cores.share(fill, parts)
+    return result
 
 
 def depthwise_filter_gradient(images: Array, filter_shape: tuple[int, ...], gradient: Array, windows: Windows) -> Array:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphwidget.model.dtypes import Array
+from graphwidget.ops.array.padding import padded as with_borders
 from graphwidget.ops.neural.operands import require_choice, split_axes
 from graphwidget.ops.shapes import Dim, Dims, Site
 
@@ -43,6 +44,11 @@ class Windows:
         return slice(None), *(slice(start, start + size) for start, size in zip(self.before, self.image, strict=True))
 
     @cached_property
+    def borders(self) -> list[list[int]]:
+        axes = zip(self.before, self.image, self.padded, strict=True)
+        return [[0, 0], *([before, whole - size - before] for before, size, whole in axes), [0, 0]]
+
+    @cached_property
     def axis_taps(self) -> list[list[slice]]:
         axes = zip(self.size, self.strides, self.dilations, self.output, strict=True)
         return [
@@ -58,9 +64,7 @@ class Windows:
     def pad(self, images: Array, fill: Any = 0) -> Array:
         if self.padded == self.image:
             return images
-        padded = np.full((len(images), *self.padded, images.shape[-1]), fill, images.dtype)
-        padded[self.interior] = images
-        return padded
+        return with_borders(images, self.borders, fill)
 
     def blank(self, batch: int, channels: int, dtype: np.dtype[Any]) -> Array:
         """Padded images of zeros, in which to add up a gradient."""

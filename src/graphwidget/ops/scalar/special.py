@@ -11,14 +11,14 @@ from graphwidget.model.tensors import Shape
 from graphwidget.ops.array.axes import require_shape
 from graphwidget.ops.array.partial import merged
 from graphwidget.ops.registry import op
+from graphwidget.ops.scalar import error_function
+from graphwidget.ops.scalar.blockwise import in_blocks
 from graphwidget.ops.scalar.precision import keeps_dtype
 from graphwidget.ops.shapes import Site, broadcast, same_as_input
 
 _SAME_SHAPE = same_as_input(0)
 
 _SCIPY_NAMES = {
-    "Erf": ("erf", "Applies the error function, the S-shaped integral of the bell curve."),
-    "Erfc": ("erfc", "Computes 1 - erf(x) for each element, accurately even for large x."),
     "Erfinv": ("erfinv", "Applies the inverse of the error function."),
     "Ndtri": ("ndtri", "Finds the value below which a given share of a standard normal distribution lies."),
     "Digamma": ("digamma", "Gives the slope of the logarithm of the gamma function."),
@@ -64,6 +64,18 @@ for _name, (_function, _summary) in _SCIPY_NAMES.items():
 
 for _name, (_function, _below_zero, _summary) in _POSITIVE_ONLY.items():
     op(_name, shape=_SAME_SHAPE, summary=_summary)(_from_scipy_if_positive(_function, _below_zero))
+
+
+@op("Erf", shape=_SAME_SHAPE)
+def erf(x: Array, out: Array | None = None) -> Array:
+    """Applies the error function, the S-shaped integral of the bell curve."""
+    return in_blocks(error_function.erf, x, out) if x.dtype == np.float32 else _from_scipy("erf")(x)
+
+
+@op("Erfc", shape=_SAME_SHAPE)
+def erfc(x: Array, out: Array | None = None) -> Array:
+    """Computes 1 - erf(x) for each element, accurately even for large x."""
+    return in_blocks(error_function.erfc, x, out) if x.dtype == np.float32 else _from_scipy("erfc")(x)
 
 
 @op("Lgamma", shape=_SAME_SHAPE)

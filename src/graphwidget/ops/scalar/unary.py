@@ -9,17 +9,19 @@ from graphwidget.model.dtypes import Array
 from graphwidget.ops.array.axes import require_shape
 from graphwidget.ops.array.partial import all_alike
 from graphwidget.ops.registry import op
-from graphwidget.ops.scalar.precision import is_integer, keeps_dtype
+from graphwidget.ops.scalar.blockwise import LARGE, in_blocks
+from graphwidget.ops.scalar.precision import is_integer, keeps_dtype, widened
 from graphwidget.ops.shapes import same_as_input
 
 _SAME_SHAPE = same_as_input(0)
+_ONES = {one.dtype: one for one in (np.ones((), np.float32), np.ones((), np.float64))}
+"""A ufunc takes twice as long over a small array if it must first convert a Python number."""
 
 _UFUNCS: dict[str, tuple[np.ufunc, str]] = {
     "Abs": (np.absolute, "Drops the sign of each element."),
     "Neg": (np.negative, "Flips the sign of each element."),
     "Square": (np.square, "Multiplies each element by itself."),
     "Sqrt": (np.sqrt, "Takes the square root of each element."),
-    "Exp": (np.exp, "Raises e to the power of each element."),
     "Expm1": (np.expm1, "Computes exp(x) - 1 for each element, accurately even near 0."),
     "Log": (np.log, "Takes the natural logarithm of each element."),
     "Log1p": (np.log1p, "Computes log(1 + x) for each element, accurately even near 0."),
@@ -33,7 +35,6 @@ _UFUNCS: dict[str, tuple[np.ufunc, str]] = {
     "Atan": (np.arctan, "Finds the angle whose tangent is each element."),
     "Sinh": (np.sinh, "Takes the hyperbolic sine of each element."),
     "Cosh": (np.cosh, "Takes the hyperbolic cosine of each element."),
-    "Tanh": (np.tanh, "Squashes each element smoothly into the range from -1 to 1."),
     "Asinh": (np.arcsinh, "Takes the inverse hyperbolic sine of each element."),
     "Acosh": (np.arccosh, "Takes the inverse hyperbolic cosine of each element."),
     "Atanh": (np.arctanh, "Takes the inverse hyperbolic tangent of each element."),
@@ -54,11 +55,30 @@ for _name, (_ufunc, _summary) in _UFUNCS.items():
     op(_name, shape=_SAME_SHAPE, summary=_summary)(_applying(_ufunc))
 
 
+@op("Exp", shape=_SAME_SHAPE)
+def exp(x: Array, out: Array | None = None) -> Any:
+    """Raises e to the power of each element."""
+    return np.exp(x) if x.size < LARGE else in_blocks(np.exp, x, out)
+
+
+@op("Tanh", shape=_SAME_SHAPE)
+def tanh(x: Array, out: Array | None = None) -> Any:
+    """Squashes each element smoothly into the range from -1 to 1."""
+    return np.tanh(x) if x.size < LARGE else in_blocks(np.tanh, x, out)
+
+
+def _logistic(x: Array, out: Array) -> None:
+    one = _ONES[out.dtype]
+    np.exp(np.negative(x, out), out)
+    np.divide(one, np.add(out, one, out), out)
+
+
 @op("Sigmoid", shape=_SAME_SHAPE)
-@keeps_dtype
-def sigmoid(x: Array) -> Any:
+def sigmoid(x: Array, out: Array | None = None) -> Any:
     """Squashes each element smoothly into the range from 0 to 1."""
-    return np.reciprocal(1 + np.exp(-x))
+    if (one := _ONES.get(x.dtype)) is None:
+        return np.reciprocal(1 + np.exp(-widened(x))).astype(x.dtype)
+    return np.divide(one, np.add(np.exp(np.negative(x)), one)) if x.size < LARGE else in_blocks(_logistic, x, out)
 
 
 @op("Rsqrt", shape=_SAME_SHAPE)

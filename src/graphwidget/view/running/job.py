@@ -1,4 +1,4 @@
-"""A run from the widget. It takes one step for each round, and can be cancelled between any two ops."""
+"""A run from the widget. Its first and last rounds are watched op by op, and most others run at full speed."""
 
 import math
 import time
@@ -9,13 +9,19 @@ from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
 from graphwidget.model.paths import BodyInstance, find_node
-from graphwidget.runtime.observer import Cancelled, Observer, Step
+from graphwidget.runtime.observer import Cancelled, Observer, Pulse, Step
 from graphwidget.runtime.recording import NanFinder, Recording, Sighting
 from graphwidget.scheduler import checkpoint
 from graphwidget.view.protocol import event
 
 _RECORDING_SECONDS = 0.1
 """Recording slows a round, so only some are recorded, for a run that ends early to have something to show."""
+_RECORDING_SPACING = 30
+"""Between two recordings pass at least this many times what the last one added to a round."""
+_BURST_SECONDS = 0.02
+"""Unwatched rounds follow each other for this long, with one look for NaNs at the end."""
+_SLOWEST_UNWATCHED_SECONDS = 0.5
+"""A longer round stops for a cancel between any two ops."""
 _MOST_CURVE_POINTS = 300
 _MOST_VARIABLES_NAMED = 12
 
@@ -95,6 +101,8 @@ class Job:
         self._seconds = 0.0
         self._kept_round = 0
         self._next_recording = 0.0
+        self._round_seconds = math.inf
+        self._can_replay: bool | None = None
 
     def cancel(self) -> None:
         self._is_cancelled = True
@@ -131,7 +139,11 @@ class Job:
         outcome: JobState = "failed"
         try:
             while True:
-                self._run_round(feeds())
+                given = feeds()
+                if self._is_recorded(self._rounds_done + 1) or not self._may_replay(given):
+                    self._run_round(given)
+                else:
+                    self._run_burst(given, feeds)
                 report()
                 if self._rounds_done == self._rounds:
                     break
@@ -157,9 +169,49 @@ class Job:
     def _in_round(self, error: GraphError) -> str:
         return f"Round {self._rounds_done + 1:,} failed. {error}" if self._rounds_done else str(error)
 
+    def _is_recorded(self, number: int) -> bool:
+        return number == self._rounds or time.perf_counter() >= self._next_recording
+
+    def _may_replay(self, feeds: Mapping[str, Array]) -> bool:
+        if self._can_replay is None:
+            self._can_replay = self._runner.can_replay(self._fetches, list(feeds))
+        return self._can_replay
+
+    def _run_burst(self, first_feeds: Mapping[str, Array], feeds: Callable[[], Mapping[str, Array]]) -> None:
+        """Runs rounds unwatched. If they end in a NaN or a failure, goes back and watches them, to find where."""
+        runner, finder = self._runner, self._nan_finder
+        observers: list[Observer] = [
+            Pulse(self._pace) if self._round_seconds < _SLOWEST_UNWATCHED_SECONDS else self._pace
+        ]
+        fed, outcomes, failed = [dict(first_feeds)], list[list[Array | None]](), False
+        with runner.lock:
+            self._pace()
+            go_back, started = runner.bookmark(), time.perf_counter()
+            try:
+                while True:
+                    outcomes.append(runner.run(self._fetches, fed[-1], observers, warn=False))
+                    seconds = time.perf_counter() - started
+                    if seconds > _BURST_SECONDS or self._rounds_done + len(outcomes) + 1 == self._rounds:
+                        break
+                    fed.append(dict(feeds()))
+                self._round_seconds = seconds / len(outcomes)
+            except Cancelled:
+                go_back()
+                raise
+            except GraphError:
+                failed = True
+            results = (value for outcome in outcomes for value in outcome)
+            if failed or finder.would_find([*results, *runner.held_variables().values()]):
+                go_back()
+                for each in fed:
+                    self._run_round(each)
+                return
+        for outcome in outcomes:
+            self._end_round(dict(zip(self._fetches, outcome, strict=True)))
+
     def _run_round(self, feeds: Mapping[str, Array]) -> None:
         number = self._nan_finder.round = self._rounds_done + 1
-        recording = Recording() if number == self._rounds or time.perf_counter() >= self._next_recording else None
+        recording, started = Recording() if self._is_recorded(number) else None, time.perf_counter()
         if recording and number == 1:  # even a part of it is better than nothing
             self.recording, self._kept_round = recording, number
         for name, value in feeds.items():
@@ -174,13 +226,19 @@ class Job:
             if recording:
                 self._keep_outcome(recording, results)
                 self.recording, self._kept_round = recording, number
-                self._next_recording = time.perf_counter() + _RECORDING_SECONDS
+                seconds = time.perf_counter() - started
+                self._round_seconds = min(self._round_seconds, seconds)
+                pause = _RECORDING_SPACING * (seconds - self._round_seconds) if number > 1 else 0
+                self._next_recording = time.perf_counter() + max(_RECORDING_SECONDS, seconds, pause)
         if not self._runner.abilities.steps:
             for name, result in results.items():
                 self._nan_finder.check(name, result)
-        self.results, self._rounds_done, self._steps_done = results, number, 0
+        self._end_round(results)
+
+    def _end_round(self, results: dict[str, Array | None]) -> None:
+        self.results, self._rounds_done, self._steps_done = results, self._rounds_done + 1, 0
         if self._plot:
-            self._extend_curve(results[self._plot], is_last=number == self._rounds)
+            self._extend_curve(results[self._plot], is_last=self._rounds_done == self._rounds)
 
     def _keep(self, recording: Recording, name: str, value: Array) -> None:
         instance, node, port = find_node(self._runner.model, name)
