@@ -1,4 +1,4 @@
-"""Decides when a widget's background work runs. No other code in the kernel knows about threads.
+"""Decides when a widget's background work runs. Only the arithmetic in `cores` has other threads.
 
 Work is an iterator, and each `next` is one step. With threads, each urgency has workers of its own. Without, as in
 Pyodide, steps are taken while a message from the browser is being answered.

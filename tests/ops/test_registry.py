@@ -1,14 +1,20 @@
 """What holds for every registered op, whoever wrote it."""
 
 import ast
+import contextlib
 import importlib
 import inspect
 import re
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+
+import graphwidget as gw
+from graphwidget.api.internals import model_of
 from graphwidget.model.op_defs import catalogue_op_def
-from graphwidget.ops.binding import kernel_keywords
+from graphwidget.ops.binding import bind, kernel_keywords
+from graphwidget.ops.memory import NEW_MEMORY
 from graphwidget.ops.registry import all_ops
 from graphwidget.runtime.allowlist import litert_ops
 from scripts.generate_op_table import PAGE, page
@@ -41,6 +47,21 @@ def tabled_cases():
         if isinstance(row, Case):
             by_op[row.op].append(row)
     return by_op
+
+
+def test_kernels_whose_results_get_overwritten_never_give_a_view_of_an_input():
+    cases = tabled_cases()
+    for name in NEW_MEMORY:
+        checked = 0
+        for example in cases[name]:
+            graph_def, feeds = example.build()
+            body = model_of(gw.load(graph_def)).body
+            inputs = list(feeds.values())
+            with np.errstate(all="ignore"), contextlib.suppress(ValueError, IndexError, NotImplementedError):
+                (result,) = bind(all_ops()[name].kernel, body, body.ops.index(name), None)(inputs)
+                assert not any(np.shares_memory(result, each) for each in inputs), example
+                checked += 1
+        assert checked, name
 
 
 def test_every_name_is_one_of_tensorflows():
