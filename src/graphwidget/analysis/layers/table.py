@@ -1,8 +1,10 @@
 """A model's layers, with their shapes and costs."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from graphwidget.analysis.costs import node_multiply_adds
 from graphwidget.analysis.layers.groups import Group
@@ -16,7 +18,8 @@ from graphwidget.model import kinds
 from graphwidget.model.model import Model
 from graphwidget.model.paths import find_node
 from graphwidget.model.tensors import Shape
-from graphwidget.model.variables import Variable
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -90,26 +93,35 @@ def _find_layers(model: Model) -> LayerTable:
 
 def _as_keras_counts(model: Model, scope: str, read: Mapping[Weight, int]) -> dict[Weight, int]:
     """The saved variables that a layer reads or holds, and no constants."""
-    return {
-        (model.body, variable.node): math.prod(size or 0 for size in variable.shape or ())
-        for variable in model.derive(_saved_variables)
-        if (model.body, variable.node) in read or variable.name.startswith(f"{scope}/")
-    }
+    sizes, by_prefix = model.derive(_saved_variables)
+    return {weight: sizes[weight] for weight in (*read, *by_prefix.get(f"{scope}/", ())) if weight in sizes}
 
 
-def _saved_variables(model: Model) -> list[Variable]:
+def _saved_variables(model: Model) -> tuple[dict[Weight, int], dict[str, list[Weight]]]:
     unsaved = {each.variable_name.removesuffix(":0") for each in model.collection("local_variables")}
-    return [variable for variable in model.variables.values() if variable.name not in unsaved]
+    saved = {(model.body, each.node): each for each in model.variables.values() if each.name not in unsaved}
+    sizes = {weight: math.prod(size or 0 for size in each.shape or ()) for weight, each in saved.items()}
+    return sizes, _by_prefix({weight: each.name for weight, each in saved.items()})
+
+
+def _by_prefix(paths: Mapping[T, str]) -> dict[str, list[T]]:
+    """Lists each item under its whole path, and under each start of it that ends in "/" or ":"."""
+    found = defaultdict(list)
+    for item, path in paths.items():
+        for end in (*(at + 1 for at, letter in enumerate(path) if letter in "/:"), len(path)):
+            found[path[:end]].append(item)
+    return found
 
 
 def _declared(model: Model, network: Network) -> Iterable[_Found]:
     paths = {step: step.instance.path(step.node) for step in network.steps if step.is_data}
+    by_prefix, order = _by_prefix(paths), {step: position for position, step in enumerate(paths)}
     for layer in model.declared_layers:
         instance, node, port = find_node(model, layer.output)
         own = {instance.path(node), *layer.nodes}
         # What a node calls is inside it.
         prefixes = (*(f"{path}:" for path in own), *([f"{layer.scope}/", f"{layer.scope}:"] if layer.scope else []))
-        steps = [step for step, path in paths.items() if path in own or path.startswith(prefixes)]
+        steps = sorted({step for key in (*own, *prefixes) for step in by_prefix.get(key, ())}, key=order.__getitem__)
         yield layer.name, layer.kind, (instance, node, port or 0), steps
 
 
