@@ -154,3 +154,12 @@ def test_weights_pick_a_score_and_must_fit_it():
     assert model.gradients("y:0", "x", feeds, weights=[0, 1, 0]).tolist() == [0, 4, 0]
     with pytest.raises(gw.GraphError, match="weights_in_the_shape"):
         model.gradients("y:0", "x", feeds, weights=np.ones((2, 3)))
+
+
+@pytest.mark.parametrize("keep", [None, ["read"]])
+def test_an_exported_trace_leaves_the_weights_out(graph, tmp_path, keep):
+    x = v1.placeholder(tf.float32, [1, 40])
+    y = x @ tf.identity(tf.constant(np.full((40, 40), 0.4321, "f")), "read")
+    widget = gw.GraphWidget(load(graph).trace(y, {x: np.ones((1, 40))}, keep=keep))
+    saved = [str(outcomes(widget.to_html(tmp_path / f"{each}.html", weights=each))) for each in (False, True)]
+    assert [("17.28" in each, "0.4321" in each) for each in saved] == [(True, False), (True, True)]
