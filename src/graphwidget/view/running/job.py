@@ -8,7 +8,7 @@ from typing import Literal, TypedDict
 from graphwidget.engines.runner import Runner
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
-from graphwidget.model.paths import BodyInstance, find_node
+from graphwidget.model.paths import find_node
 from graphwidget.runtime.observer import Cancelled, Observer, Pulse, Step
 from graphwidget.runtime.recording import NanFinder, Recording, Sighting
 from graphwidget.scheduler import checkpoint
@@ -245,7 +245,6 @@ class Job:
         recording.note(instance, node, port or 0, value)
 
     def _keep_outcome(self, recording: Recording, results: Mapping[str, Array | None]) -> None:
-        """A variable's node shows its value after the round, whether it gives a handle or a reference."""
         model = self._runner.model
         for name, result in results.items():
             if result is None and name in model.variables:
@@ -253,9 +252,7 @@ class Job:
             if result is not None:
                 self._keep(recording, name, result.copy())
         fed = {find_node(model, name)[1] for name in self.texts}
-        for name, value in self._runner.held_variables().items():
-            if (node := model.variables[name].node) in recording.visits.get("", {}) and node not in fed:
-                recording.note(BodyInstance(model.body), node, 0, value)
+        recording.note_variables(model, self._runner.held_variables(), fed)
 
     def _extend_curve(self, value: Array | None, is_last: bool) -> None:
         is_due = is_last or (self._rounds_done - 1) % self._curve_stride == 0
