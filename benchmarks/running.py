@@ -37,35 +37,27 @@ def warm_seconds(action: Callable[[], object]) -> float:
     return statistics.median(durations)
 
 
-def actions_of(engine: str, folder: Path, x: Any) -> dict[str, Callable[[], Any]]:
+def opened(engine: str, folder: Path, x: Any) -> Callable[[], Any]:
     if engine == "tensorflow":
         import tensorflow as tf
 
         loaded = tf.saved_model.load(str(folder))
-        return {"run": lambda: next(iter(loaded.signatures["serving_default"](tf.constant(x)).values())).numpy()}
+        return lambda: next(iter(loaded.signatures["serving_default"](tf.constant(x)).values())).numpy()
     import graphwidget as gw
 
     graph = gw.load(folder)
     session, signature = graph.session(engine=engine), graph.signatures["serving_default"]
     (source,), (result,) = ([each.name for each in side.values()] for side in (signature.inputs, signature.outputs))
-    actions = {"run": lambda: session.run(result, {source: x})}
-    if engine == "numpy":
-        # Token ids have no gradient, so it goes back as far as their embeddings.
-        start = source if x.dtype.kind == "f" else None
-        embeddings = (name for name in graph.variables if name.endswith("embeddings"))
-        to = [start or next(embeddings)]
-        actions["trace"] = lambda: session.trace(result, {source: x})
-        actions["gradient"] = lambda: session.gradients(result, to, {source: x})
-    return actions
+    return lambda: session.run(result, {source: x})
 
 
 def measure_here(engine: str, folder: Path) -> None:
     values = np.load(folder / "values.npz")
-    actions = actions_of(engine, folder, values["x"])
-    first = actions["run"]()
+    run = opened(engine, folder, values["x"])
+    first = run()
     first_value_at = time.time()
     np.testing.assert_allclose(first, values["y"], rtol=1e-3, atol=1e-3)
-    print(json.dumps({"first": first_value_at, **{name: warm_seconds(each) for name, each in actions.items()}}))
+    print(json.dumps({"first": first_value_at, "run": warm_seconds(run)}))
 
 
 def finish(*command: object) -> str:
@@ -84,8 +76,7 @@ def measure(engine: str, folder: Path) -> dict[str, float]:
 
 def run_row(folder: Path) -> Row:
     theirs, ours, onnx = (measure(engine, folder) for engine in ("tensorflow", "numpy", "onnxruntime"))
-    against_theirs = [(ours["first"], theirs["first"]), (ours["run"], theirs["run"]), (onnx["run"], theirs["run"])]
-    return [*against_theirs, (ours["trace"], ours["run"]), (ours["gradient"], ours["run"])]
+    return [(ours["first"], theirs["first"]), (ours["run"], theirs["run"]), (onnx["run"], theirs["run"])]
 
 
 def conversion_row(folder: Path, python: Path) -> Row:
@@ -138,7 +129,7 @@ def main() -> None:
             return report(convert, folders, lambda each: conversion_row(each, options.tf2onnx), options.rounds)
         run_row(folders[0])
         headings = ["First value / TensorFlow's", "Built-in / TensorFlow", "onnxruntime / TensorFlow"]
-        return report([*headings, "Trace / run", "Gradient / run"], folders, run_row, options.rounds)
+        return report(headings, folders, run_row, options.rounds)
 
 
 if __name__ == "__main__":
