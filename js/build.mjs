@@ -3,7 +3,7 @@ import { build } from "esbuild";
 // The bundle is sent and saved once per widget.
 const MAX_BYTES = 300_000;
 
-// The oldest browsers that docs/sharing.md promises. esbuild lowers syntax and adds CSS prefixes for them.
+// The oldest browsers that docs/hosts.md promises. esbuild lowers syntax and adds CSS prefixes for them.
 const shared = { bundle: true, minify: true, target: ["chrome111", "firefox121", "safari16.4"] };
 
 const styles = await build({ ...shared, entryPoints: ["src/styles/index.css"], write: false });
