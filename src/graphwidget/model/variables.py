@@ -80,7 +80,9 @@ def rebind_weights(weights: Weights, variables: dict[str, Variable]) -> Weights:
     """The same weights for a graph that has these variables under these names."""
     if isinstance(weights, NoWeights):
         return weights
-    return BoundWeights(weights, {name: source for name, each in variables.items() if (source := source_of(each))})
+    sources = {name: source for name, each in variables.items() if (source := source_of(each))}
+    unstored = {name for name, each in variables.items() if each.key is None and each.problem is None}
+    return BoundWeights(weights, sources, unstored)
 
 
 def _collected(body: Body, meta_graph: protos.MetaGraphDef, key: str) -> dict[int, protos.VariableDef]:
@@ -179,6 +181,8 @@ class _VariableFinder:
 
     def _should_be_saved(self, node: int) -> bool:
         """Local variables, and those that hold a TF2 model's asset paths, are not."""
+        if isinstance(self._weights, BoundWeights) and self._body.names[node] in self._weights.unstored:
+            return False
         if node in self._restores or node in self._trainable:
             return True
         if self._described or self._collections["variables"]:

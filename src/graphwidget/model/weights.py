@@ -1,6 +1,6 @@
 """How the model reads stored weights. `formats` implements this for each kind of checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -160,11 +160,13 @@ class Source:
 class BoundWeights:
     """Weights with each variable's source spelled out, for a graph that was renamed or has lost its restore ops."""
 
-    def __init__(self, weights: Weights, sources: Mapping[str, Source]) -> None:
+    def __init__(self, weights: Weights, sources: Mapping[str, Source], unstored: Collection[str] = ()) -> None:
+        """The `unstored` variables are meant to start from their initializers, so they are not missing."""
         self.label = weights.label
         self.entries = weights.entries
         self.files = weights.files
         self.sources = sources
+        self.unstored = unstored
         self._weights = weights
 
     def read(self, key: str, region: Region | None = None) -> Array:

@@ -84,7 +84,8 @@ def _weights(model: Model, values: Mapping[str, Array]) -> Weights:
             source = sources[name] = Source(name if source is None or source.region else source.key)
             replaced[source.key] = value
         dtypes[source.key] = variable.dtype or dtype_of(value)
-    return BoundWeights(_EditedWeights(model.weights, replaced, dtypes), sources)
+    unstored = model.weights.unstored if isinstance(model.weights, BoundWeights) else ()
+    return BoundWeights(_EditedWeights(model.weights, replaced, dtypes), sources, unstored)
 
 
 class _EditedWeights:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from graphwidget.analysis.shapes.knowledge import compatible
 from graphwidget.api.building import control_flow, training
 from graphwidget.api.building.contents import Contents
 from graphwidget.api.building.finishing import finished_model
@@ -23,7 +22,7 @@ from graphwidget.errors import GraphError, near_names
 from graphwidget.model.attrs import Attrs
 from graphwidget.model.dtypes import dtype_number
 from graphwidget.model.op_defs import OpDef, catalogue_op_def
-from graphwidget.model.tensors import Shape, shape_text
+from graphwidget.model.tensors import Shape
 from graphwidget.schema.catalogue import catalogue
 
 
@@ -69,15 +68,9 @@ class Builder(GraphInProgress):
             with writer.within(None):
                 if default is None:
                     return writer.op("Placeholder", dtype=_dtype(dtype) or dtype, shape=sizes, name=name)
-                with writer.scope(name or "PlaceholderWithDefault") as scope:
-                    given = writer.tensor(default, _dtype(dtype), "input")
-                    if not compatible(given.shape, sizes):
-                        raise GraphError(
-                            f'"{scope[:-1]}" is to have the shape {shape_text(sizes)}, '
-                            f"but its default has {shape_text(given.shape)}."
-                        )
-                    attrs = {"dtype": _dtype(dtype) or given.dtype, "shape": sizes}
-                    return writer.add("PlaceholderWithDefault", [given], attrs, name=scope).outputs[0]
+                return writer.op(
+                    "PlaceholderWithDefault", default, dtype=_dtype(dtype) or dtype, shape=sizes, name=name
+                )
 
         return self._tensor(write, default)
 
@@ -168,7 +161,7 @@ class Builder(GraphInProgress):
         """Adds the backward pass, and gives the gradient of the sum of `of` for each tensor or variable in `to`."""
 
         def write(of: Any, to: Any) -> Any:
-            found = iter(training.gradients(self._writer, self._value(of), list(map(self._value, leaves(to)))))
+            found = iter(training.gradients(self._contents, self._value(of), list(map(self._value, leaves(to)))))
             return map_leaves(lambda _: next(found), to)
 
         return build(self._writer, write, of, to)

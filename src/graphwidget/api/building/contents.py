@@ -1,6 +1,6 @@
 """All that a builder holds: its nodes, the model that it started from, its variables' values and its collections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -96,20 +96,21 @@ class Contents:
         model = self.base if name in self.base.body.index else self.current()
         instance, node, port = find_node(model, path)
         if instance.prefix:
-            return self.find(self._open_calls(model, path))
+            opened = self.open_calls([path])
+            _, node, port = find_node(opened, path)
+            return self.find(opened.body.names[node])[0], port
         return self.writer.nodes.get(model.body.names[node]) or self._adopt(model, node), port
 
-    def _open_calls(self, model: Model, path: str) -> str:
-        opened = with_calls_opened(model, [path])
-        _, node, port = find_node(opened, path)
-        nodes = self.writer.graph_def.node
-        for position, node_def in enumerate(opened.graph_def.node):
-            if position == len(nodes):
-                nodes.append(node_def)
-            elif node_def.op != nodes[position].op:
-                nodes[position].CopyFrom(node_def)
-        self.writer.notice_nodes(0)
-        return opened.body.names[node] + ("" if port is None else f":{port}")
+    def open_calls(self, paths: Sequence[str]) -> Model:
+        """Writes out those that the paths lead into, and those that no gradient could pass otherwise."""
+        model, nodes = self.current(), self.writer.graph_def.node
+        if (opened := with_calls_opened(model, paths)) is not model:
+            with self.writer.rewriting():
+                for old, new in zip(nodes, opened.graph_def.node, strict=False):
+                    if old.op != new.op:
+                        old.CopyFrom(new)
+                nodes.extend(opened.graph_def.node[len(nodes) :])
+        return opened
 
     def _adopt(self, model: Model, node: int) -> Written:
         body, main = model.body, BodyInstance(model.body)

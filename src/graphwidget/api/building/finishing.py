@@ -14,6 +14,7 @@ from graphwidget.model.body import split_port
 from graphwidget.model.collections import VARIABLE_KEYS
 from graphwidget.model.model import Model, Origin
 from graphwidget.model.variables import Variable, rebind_weights, source_of
+from graphwidget.model.weights import BoundWeights
 from graphwidget.rewrite.values import with_values
 from graphwidget.schema import protos
 
@@ -28,6 +29,10 @@ def finished_model(contents: Contents) -> Model:
     model = Model(meta.graph_def, origin, meta, weights, (), base.pinned_shapes, layer_configs=base.layer_configs)
     if contents.arrays:
         model = replace(with_values(model, contents.arrays), origin=origin)
+    if isinstance(model.weights, BoundWeights):
+        unstored = {name for name, each in base.variables.items() if each.key is None and each.problem is None}
+        unstored |= contents.declared.keys() - contents.arrays.keys()
+        model = replace(model, weights=BoundWeights(model.weights, model.weights.sources, unstored))
     if contents.declared or (base.variables and not meta.HasField("saver_def")):
         variables = [each for each in model.variables.values() if _is_saved(contents, each)]
         handles = {each.name for each in variables if model.body.ops[each.node] not in kinds.REF_VARIABLE}
@@ -56,7 +61,8 @@ def _described_variables(base: Model) -> dict[str, protos.VariableDef]:
     ]
     found = {split_port(each.variable_name)[0]: each for each in listed if isinstance(each, protos.VariableDef)}
     for name, variable in base.variables.items():
-        if name not in found and (variable.trainable or variable.key is not None or not listed):
+        is_saved = variable.key is not None or variable.problem is not None or not (listed or base.weights.entries)
+        if name not in found and (variable.trainable or is_saved):
             found[name] = protos.VariableDef(variable_name=f"{name}:0")
     return {name: each for name, each in found.items() if name in base.variables}
 

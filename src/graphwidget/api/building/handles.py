@@ -1,6 +1,7 @@
 """The tensors, variables and operations that a builder gives its user."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from numbers import Number
 from typing import Any, NoReturn
 
@@ -95,12 +96,8 @@ def _both_ways(write: Callable[[Writer, Any, Any], Value]) -> tuple[Operator, Op
     )
 
 
-def _binary(op: str, name: str | None = None, for_integers: str | None = None) -> tuple[Operator, Operator]:
-    def write(writer: Writer, x: Any, y: Any) -> Value:
-        is_whole = for_integers and "int" in str(writer.dtype_of([x, y]))
-        return writer.op(str(for_integers) if is_whole else op, x, y, name=name)
-
-    return _both_ways(write)
+def _binary(op: str, name: str | None = None) -> tuple[Operator, Operator]:
+    return _both_ways(lambda writer, x, y: writer.op(op, x, y, name=name))
 
 
 class Tensor(_Handle):
@@ -138,9 +135,9 @@ class Tensor(_Handle):
     __mod__, __rmod__ = _binary("FloorMod", "mod")
     __pow__, __rpow__ = _binary("Pow", "pow")
     __matmul__, __rmatmul__ = _both_ways(operators.multiply_matrices)
-    __and__, __rand__ = _binary("LogicalAnd", "and", for_integers="BitwiseAnd")
-    __or__, __ror__ = _binary("LogicalOr", "or", for_integers="BitwiseOr")
-    __xor__, __rxor__ = _both_ways(operators.exclusive_or)
+    __and__, __rand__ = _both_ways(partial(operators.logical, word="And"))
+    __or__, __ror__ = _both_ways(partial(operators.logical, word="Or"))
+    __xor__, __rxor__ = _both_ways(partial(operators.logical, word="Xor"))
     __lt__ = _binary("Less")[0]
     __le__ = _binary("LessEqual")[0]
     __gt__ = _binary("Greater")[0]

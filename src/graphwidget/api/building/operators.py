@@ -25,16 +25,20 @@ def divide(writer: Writer, x: Any, y: Any) -> Value:
 def multiply_matrices(writer: Writer, a: Any, b: Any) -> Value:
     with writer.scope("matmul") as scope:
         dtype = writer.dtype_of([a, b])
-        a, b = writer.tensor(a, dtype, "a"), writer.tensor(b, dtype, "b")
+        a, b = writer.tensor(a, dtype, "x"), writer.tensor(b, dtype, "b")
         has_batch = any(each.shape is None or len(each.shape) > 2 for each in (a, b))
         return writer.op("BatchMatMulV2" if has_batch else "MatMul", a, b, name=scope)
 
 
-def exclusive_or(writer: Writer, x: Any, y: Any) -> Value:
-    if writer.dtype_of([x, y]) != "bool":
-        return writer.op("BitwiseXor", x, y, name="xor")
-    with writer.scope("xor") as scope:
-        x, y = writer.tensor(x, "bool", "x"), writer.tensor(y, "bool", "y")
+def logical(writer: Writer, x: Any, y: Any, word: str) -> Value:
+    """`word` is "And", "Or" or "Xor". Whole numbers are combined bit by bit."""
+    with writer.scope(word.lower()) as scope:
+        dtype = str(writer.dtype_of([x, y]))
+        x = writer.tensor(x, dtype, "x")
+        if "int" in dtype:
+            return writer.op(f"Bitwise{word}", x, y)
+        if word != "Xor":
+            return writer.op(f"Logical{word}", x, y, name=scope)
         either = writer.op("LogicalOr", x, y)
         return writer.op("LogicalAnd", either, writer.op("LogicalNot", writer.op("LogicalAnd", x, y)), name=scope)
 

@@ -8,6 +8,7 @@ from graphwidget.errors import GraphError
 from graphwidget.model.attrs import Attrs
 from graphwidget.model.op_defs import OpDef
 from graphwidget.model.tensors import shape_text
+from graphwidget.ops.agreements import AGREEMENTS
 from graphwidget.ops.registry import all_ops
 from graphwidget.ops.shapes import CannotTell, Known, Site
 from graphwidget.schema import protos
@@ -23,6 +24,8 @@ def checked_outputs(
     entry, outputs = all_ops().get(op_def.name), []
     try:
         outputs = rule_outputs(entry, site, dtypes) if entry else []
+        if op_def.name in AGREEMENTS:
+            AGREEMENTS[op_def.name](site)
     except (CannotTell, TypeError, ArithmeticError, NotImplementedError):
         pass
     except (ValueError, IndexError) as error:
@@ -42,4 +45,8 @@ def _described(value: Value) -> str:
     held = value.known.value
     if held is not None and held.dtype.kind == "i" and held.size <= _MOST_ITEMS_SHOWN:
         return f'"{value.tensor_name}" = {held.tolist()}'
-    return f'"{value.tensor_name}" ({shape_text(value.shape)})'
+    return (
+        f'"{value.tensor_name}" of shape {shape_text(value.shape)}'
+        if value.shape
+        else f'"{value.tensor_name}" ({shape_text(value.shape)})'
+    )

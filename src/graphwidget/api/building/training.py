@@ -22,16 +22,19 @@ OPTIMIZERS: dict[str, tuple[str, dict[str, float]]] = {
 }
 
 
-def gradients(writer: Writer, of: Value, to: Sequence[Value]) -> list[Value]:
+def gradients(contents: Contents, of: Value, to: Sequence[Value]) -> list[Value]:
+    writer = contents.writer
     if writer.block is not None:
         raise GraphError(
             f'A backward pass cannot be added inside "{writer.block.name}". Take the gradient of its result instead.'
         )
     for each in (of, *to):
         writer.way_from(each.written)
+    if contents.base.functions:
+        contents.open_calls([])
     first = len(writer.graph_def.node)
-    found = add_gradients(writer.tracer, of.tensor_name, [each.tensor_name for each in to])
-    writer.notice_nodes(first)
+    with writer.rewriting():
+        found = add_gradients(writer.tracer, of.tensor_name, [each.tensor_name for each in to])
     # Each gets a node whose name says whose gradient it is, and so can be found in the picture.
     scope = writer.graph_def.node[first].name.rpartition("/")[0]
     results = []
@@ -61,7 +64,7 @@ def minimize(
 ) -> Written:
     """`settings` has the learning rate, and then all of the optimizer's own."""
     writer, title = contents.writer, OPTIMIZERS[optimizer][0]
-    slopes = gradients(writer, loss, variables)
+    slopes = gradients(contents, loss, variables)
     powers = []
     if optimizer == "adam":
         for key in ("beta1", "beta2"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,10 +15,12 @@ from graphwidget.build.names import check_name
 from graphwidget.build.tracing import Tracer
 from graphwidget.errors import GraphError
 from graphwidget.model import kinds
+from graphwidget.model.attrs import Attrs
 from graphwidget.model.conversion import to_array
 from graphwidget.model.dtypes import dtype_name
 from graphwidget.model.op_defs import ArgDef, OpDef, catalogue_op_def
 from graphwidget.model.tensors import encode_tensor
+from graphwidget.ops.shapes import Known
 from graphwidget.schema import protos
 
 
@@ -58,8 +61,13 @@ class Writer:
         self._undo.append(partial(table.__setitem__, key, table[key]) if key in table else partial(table.pop, key))
         table[key] = value
 
-    def notice_nodes(self, first: int) -> None:
-        """Takes note of those that a pass has added from that position on."""
+    @contextmanager
+    def rewriting(self) -> Iterator[None]:
+        """Goes around a pass that adds nodes by itself, and may change those that call functions."""
+        callers = kinds.FUNCTIONAL | {function.signature.name for function in self.graph_def.library.function}
+        self._undo += [partial(each.CopyFrom, deepcopy(each)) for each in self.graph_def.node if each.op in callers]
+        first = len(self.graph_def.node)
+        yield
         for node_def in self.graph_def.node[first:]:
             self._builder.names.reserve(node_def.name)
             if node_def.name not in self.nodes:
@@ -131,6 +139,8 @@ class Writer:
         written = Written(name, op_def.name, self.block, frozenset(self.awaited))
         if op_def.name in kinds.CONSTANT:
             facts = [known_constant(node_def.attr["value"])]
+        elif op_def.name in kinds.REQUIRED_PLACEHOLDER:
+            facts = [Known(Attrs(name, node_def.attr, op_def.defaults)["shape"])]
         else:
             facts = checked_outputs(node_def, op_def, given, [each.dtype for each in built.outputs])
         refs = [arg.is_ref for arg in op_def.output_arg] or [False]
