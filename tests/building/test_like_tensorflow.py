@@ -24,8 +24,7 @@ TENSORFLOW = SimpleNamespace(
     while_loop=tf.while_loop,
     gradients=tf.gradients,
     group=tf.group,
-    Mean=lambda input, reduction_indices, name: tf.reduce_mean(input, reduction_indices, name=name),
-    **{op: getattr(tf.raw_ops, op) for op in ["Tanh", "Identity", "Reshape", "Shape", "ConcatV2", "TopKV2"]},
+    **{op: getattr(tf.raw_ops, op) for op in ["Mean", "Tanh", "Identity", "Reshape", "Shape", "ConcatV2", "TopKV2"]},
 )
 
 
@@ -148,7 +147,7 @@ def nested(g):
         return i + 1, g.cond(i % 2 < 1, lambda: repeated(h), lambda: h * b + x)
 
     y = g.while_loop(lambda i, h: i < 3, turn, [0, x])[1]
-    return x, w, b, g.Mean(input=y * y, reduction_indices=[0, 1], name="loss")
+    return x, w, b, g.Mean(input=y * y, axis=[0, 1], name="loss")
 
 
 FEEDS = {"x:0": [[1.0, -2.0], [0.5, 0.3]]}
@@ -238,6 +237,7 @@ def test_a_new_head_on_a_tensor_inside_a_saved_models_function(tmp_path):
     loss = g.Mean((features @ g.variable(np.ones((2, 1), "f4"), name="head") - 1) ** 2 + g["w"][0, 0], [0, 1])
     step = g.minimize(loss, 0.1, optimizer="adam")
     graph = g.graph()
+    assert "serving_default" in gw.Builder(base).graph().signatures.keys() - graph.signatures.keys()
     np.testing.assert_array_equal(graph.run(features, feeds), base.run(path, feeds))
     with graph.session(save_dir=tmp_path) as ours:
         ours.run(graph.saver_def.save_tensor_name, {graph.saver_def.filename_tensor_name: "m"})

@@ -50,6 +50,8 @@ MISTAKES = {
     "g.Mean(x, 0, keepdims=True)": 'The nearest is "keep_dims"',
     "g.Cast(x, 'int32')": "Give attrs by keyword",
     "g.Split(1, x, num_split=2)": "length 3 has no 2 equal parts",
+    "g.Const(value=0.5, dtype='int32')": "cannot hold 0.5",
+    "g.PartitionedCall([x], Tout=['float32'], f=abs)": "use `cond` or `while_loop`",
     "g.Pack(x)": "takes a list of tensors",
     "g.Relu(x, name='a b')": "does not allow the name",
     "g.Relu(x, name='w/')": 'already is a node "w"',

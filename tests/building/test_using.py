@@ -101,6 +101,15 @@ def test_a_loop_waits_for_an_outer_node_and_can_grow_a_tensor():
     assert (graph.run(rows).tolist(), graph.run(count), rows.shape) == ([9, 0, 1, 2], 1, (None,))
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_training_step_waits_for_the_control_dependencies_around_it(count):
+    g = gw.Builder()
+    steps, loss = g.variable(0), g.AddN([g.variable(1.0) for _ in range(count)])
+    with g.control_dependencies([steps.assign_add(1)]):
+        g.minimize(loss, 0.5, name="train")
+    assert trained(g.graph(), feeds={}).run([steps, loss]) == [5, -1.5 * count]
+
+
 def test_a_random_variable_follows_the_sessions_seed_and_is_no_fault():
     g = gw.Builder()
     w = g.variable(g.RandomStandardNormal([2, 3], dtype="float32") * 0.1, name="w")

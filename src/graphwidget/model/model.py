@@ -20,6 +20,8 @@ from graphwidget.model.weights import NoWeights, Weights
 from graphwidget.schema import protos
 
 T = TypeVar("T")
+BUILT = "Builder"
+"""The `Origin.kind` of what the user has just written."""
 
 
 @dataclass(frozen=True)

@@ -223,6 +223,7 @@ class Builder(GraphInProgress):
             raise _unknown_op(op)
 
         def add(*inputs: Any, name: str | None = None, **attrs: Any) -> Any:
+            __tracebackhide__ = True
             return build(self._writer, lambda *given: self._add(op_def, name, *given), inputs, attrs)
 
         add.__name__ = add.__qualname__ = op
@@ -237,7 +238,16 @@ class Builder(GraphInProgress):
         return f"<Builder with {len(self._writer.nodes):,} nodes>"
 
     def _add(self, op_def: OpDef, name: str | None, positional: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        written = self._writer.add(op_def.name, *split_arguments(op_def, positional, keywords), name=name)
+        inputs, given = split_arguments(op_def, positional, keywords)
+        if op_def.name == "Const":  # no other op has an attr that must be of another attr's dtype
+            return self._writer.constant(given["value"], _dtype(given["dtype"]), name)
+        for function in (each for key in given if "func" in op_def.attrs[key].type for each in leaves(given[key])):
+            if function not in self._contents.base.functions:
+                raise GraphError(
+                    f"{op_def.name} takes the name of a function of the inherited graph, which {function!r} is not. "
+                    "For a branch or a loop, use `cond` or `while_loop`."
+                )
+        written = self._writer.add(op_def.name, inputs, given, name=name)
         attrs = Attrs(written.name, self._writer.graph_def.node[-1].attr, op_def.defaults)
         return arranged(op_def, attrs, written.outputs) if op_def.output_arg else written
 

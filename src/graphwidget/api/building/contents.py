@@ -16,7 +16,7 @@ from graphwidget.errors import GraphError
 from graphwidget.model import kinds
 from graphwidget.model.body import split_port
 from graphwidget.model.dtypes import Array
-from graphwidget.model.model import Model, Origin
+from graphwidget.model.model import BUILT, Model, Origin
 from graphwidget.model.paths import BodyInstance, find_node
 from graphwidget.rewrite.gradients import drop_stored_shapes
 from graphwidget.rewrite.gradients.derived import with_calls_opened
@@ -30,7 +30,7 @@ _KEPT_BY_VARIABLE = ("variables", "trainable_variables")
 
 class Contents:
     def __init__(self, base: Model | None) -> None:
-        self.base = base or Model(protos.GraphDef(versions={"producer": _PRODUCER}), Origin(LABEL, "Builder"))
+        self.base = base or Model(protos.GraphDef(versions={"producer": _PRODUCER}), Origin(LABEL, BUILT))
         graph_def = protos.GraphDef()
         graph_def.CopyFrom(self.base.graph_def)
         drop_stored_shapes(graph_def)
@@ -79,7 +79,7 @@ class Contents:
 
     def current(self) -> Model:
         """The nodes so far. It holds only until the next is added."""
-        return Model(self.writer.graph_def, Origin(LABEL, "Builder"), pinned_shapes=self.base.pinned_shapes)
+        return Model(self.writer.graph_def, Origin(LABEL, BUILT), pinned_shapes=self.base.pinned_shapes)
 
     def trainable_names(self) -> list[str]:
         names = [name for name, each in self.base.variables.items() if each.trainable]

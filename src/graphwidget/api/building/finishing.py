@@ -11,8 +11,8 @@ from graphwidget.api.building.values import Value, Written
 from graphwidget.build import NodeBuilder, Output
 from graphwidget.model import kinds
 from graphwidget.model.body import split_port
-from graphwidget.model.collections import VARIABLE_KEYS
-from graphwidget.model.model import Model, Origin
+from graphwidget.model.collections import ORDERED_TERMINALS, VARIABLE_KEYS
+from graphwidget.model.model import BUILT, Model, Origin
 from graphwidget.model.variables import Variable, rebind_weights, source_of
 from graphwidget.model.weights import BoundWeights
 from graphwidget.rewrite.values import with_values
@@ -24,9 +24,13 @@ def finished_model(contents: Contents) -> Model:
     meta.CopyFrom(base.meta)
     meta.graph_def.CopyFrom(contents.writer.graph_def)
     _write_collections(contents, meta)
-    origin = Origin(base.origin.label, "Builder", assets=base.origin.assets)
+    origin = Origin(base.origin.label, BUILT, assets=base.origin.assets)
     weights = rebind_weights(base.weights, dict(base.variables))
     model = Model(meta.graph_def, origin, meta, weights, (), base.pinned_shapes, layer_configs=base.layer_configs)
+    if any(each.trainable for each in contents.declared.values()):
+        _forget_old_ends(meta)
+    else:
+        model = replace(model, declared_layers=base.declared_layers)
     if contents.arrays:
         model = replace(with_values(model, contents.arrays), origin=origin)
     if isinstance(model.weights, BoundWeights):
@@ -42,6 +46,13 @@ def finished_model(contents: Contents) -> Model:
             builder.add("NoOp", name="init", after=initializers)
         meta.saver_def.CopyFrom(_add_saver(builder, variables, handles))
     return replace(model)
+
+
+def _forget_old_ends(meta: protos.MetaGraphDef) -> None:
+    """With new weights it is another model. The old signatures would hide its head, and be exported in its place."""
+    meta.collection_def.pop(ORDERED_TERMINALS, None)
+    for key in [key for key in meta.signature_def if not key.startswith("__saved_model_")]:
+        del meta.signature_def[key]
 
 
 def _is_saved(contents: Contents, variable: Variable) -> bool:

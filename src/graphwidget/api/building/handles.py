@@ -90,10 +90,15 @@ Operator = Callable[["Tensor", Any], "Tensor"]
 
 
 def _both_ways(write: Callable[[Writer, Any, Any], Value]) -> tuple[Operator, Operator]:
-    return (
-        lambda x, y: x._build(write, x, y),  # noqa: SLF001
-        lambda y, x: y._build(write, x, y),  # noqa: SLF001
-    )
+    def forward(x: "Tensor", y: Any) -> "Tensor":
+        __tracebackhide__ = True
+        return x._build(write, x, y)  # noqa: SLF001
+
+    def reflected(y: "Tensor", x: Any) -> "Tensor":
+        __tracebackhide__ = True
+        return y._build(write, x, y)  # noqa: SLF001
+
+    return forward, reflected
 
 
 def _binary(op: str, name: str | None = None) -> tuple[Operator, Operator]:
@@ -124,6 +129,7 @@ class Tensor(_Handle):
         return Operation(self._writer, self._target.written)
 
     def _build(self, write: Callable[..., Value], *given: Any) -> "Tensor":
+        __tracebackhide__ = True
         made: Tensor = build(self._writer, lambda *inputs: write(self._writer, *inputs), *given)
         return made
 

@@ -15,6 +15,8 @@ from graphwidget.model.op_defs import ArgDef, AttrDef, OpDef
 from graphwidget.ops.registry import all_ops
 
 _WIDTH = 100
+# Older ops have their own words for it, but TensorFlow's Python takes `axis` for all.
+_AXIS = ("axis", "reduction_indices", "squeeze_dims", "split_dim", "concat_dim", "dimension", "dim")
 
 
 def _spelled(name: str) -> str:
@@ -44,6 +46,8 @@ def split_arguments(
     """The inputs in order, and the attrs by their own names."""
     names = [_spelled(arg.name) for arg in op_def.input_arg]
     attrs = {_spelled(name): attr for name, attr in op_def.attrs.items()}
+    if "axis" in keywords and (own := next((each for each in _AXIS if each in names or each in attrs), None)):
+        keywords = {own if key == "axis" and own not in keywords else key: value for key, value in keywords.items()}
     given = dict(zip(names, positional, strict=False))
     if len(positional) > len(names):
         fault = f"takes {len(names)} input{'s' * (len(names) != 1)} and got {len(positional)}. Give attrs by keyword"

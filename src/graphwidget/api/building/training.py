@@ -74,15 +74,17 @@ def minimize(
     with writer.scope(name or title) as scope:
         numbers = [_scalar(writer, key, value, slopes[0].dtype) for key, value in settings.items()]
         # An update changes its variable in place, so none may start while a gradient could still read one.
-        with writer.within(None, [*writer.awaited, *(each.node for each in slopes)]):
-            ready = writer.add("NoOp", name="gradients_ready")
+        ready = writer.awaited
+        if len(slopes) > 1:
+            with writer.within(None, [*ready, *(each.node for each in slopes)]):
+                ready = (writer.add("NoOp", name="gradients_ready").name,)
         updates = []
         for variable, slope, own in zip(variables, slopes, slots, strict=True):
             with writer.scope(f"update_{variable.node}"):
                 scalars = [_cast(writer, writer.tensor(each), slope.dtype) for each in (*powers, *numbers)]
                 rest = [scalars[0], slope, scalars[1]] if optimizer == "momentum" else [*scalars, slope]
                 op = f"{'' if variable.is_ref else 'Resource'}Apply{title}"
-                with writer.within(None, [ready.name]):
+                with writer.within(None, ready):
                     updates.append(writer.add(op, [variable, *own, *rest]).name)
         with writer.within(None, updates):
             for power, beta in zip(powers, numbers[1:], strict=False):
