@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
+from urllib.parse import quote
 
 import click
 
@@ -221,6 +222,26 @@ def export(out: Path, weights: bool, overwrite: bool, as_json: bool, **source: A
         say_json({"path": str(out)})
     else:
         say(f"Wrote {out}.")
+
+
+@main.command()
+@click.argument("out", type=click.Path(path_type=Path))
+@click.argument("folder", type=click.Path(path_type=Path), required=False)
+@click.option("--pyodide", type=click.Path(path_type=Path), help="A Pyodide distribution to host, instead of its CDN.")
+def site(out: Path, folder: Path | None, pyodide: Path | None) -> None:
+    """Build a static site that runs notebooks in the browser.
+
+    It holds the lessons, or else all that is in FOLDER but hidden files. OUT is a new folder or an earlier site.
+    """
+    from graphwidget.site import build_site
+
+    built = build_site(out.expanduser(), folder and folder.expanduser(), pyodide and pyodide.expanduser())
+    if built.lacking:
+        say(f"Warning: that Pyodide has no {', '.join(built.lacking)}, so the site does without.", error=True)
+    count = len(built.notebooks)
+    say(f"Wrote {out}: {count:,} notebook{'s' * (count != 1)} among {built.file_count:,} files.")
+    say(f'Upload it to any static host. To try it, run `python -m http.server -b 127.0.0.1 -d "{out}"` and open')
+    say(f"http://127.0.0.1:8000/lab/index.html?path={quote(built.notebooks[0])}")
 
 
 @main.command(options_metavar="")
