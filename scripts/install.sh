@@ -21,7 +21,9 @@ from_debian() {
   install --target .venv/colab --no-deps --requirements tests/sharing/colab-requirements.txt
   # For the version of Pyodide in js/package.json. The other dependencies are left out, to test that they can be.
   install --target .venv/pyodide --python-version 3.14 --python-platform wasm32-pyemscripten_2026_0 \
-    --only-binary :all: anywidget numpy protobuf
+    --only-binary :all: anywidget micropip numpy protobuf
+  # Apart from the rest, because JupyterLab logs an error about JupyterLite's kernel, which the browser tests would hear.
+  install --target .venv/site --no-deps "jupyterlite-core==0.8.*" "jupyterlite-pyodide-kernel==0.8.*" doit pkginfo
 } &
 python_packages=$!
 

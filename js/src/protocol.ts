@@ -509,6 +509,13 @@ export interface Marks {
   legend?: Array<string>;
 }
 
+export interface Markup {
+  tag: string;
+  children: Array<string | Markup>;
+  href?: string;
+  start?: number;
+}
+
 export interface Meanings {
   cells: Array<Array<string>>;
   note: string;
@@ -965,6 +972,14 @@ export interface StillWish {
   wants_still: boolean;
 }
 
+export interface Stop {
+  node: string | null;
+  scope: string | null;
+  expanded: Array<string>;
+  roles: Array<"model" | "loss" | "gradient" | "optimizer" | "initializer" | "saver" | "summary" | "input">;
+  caption: Array<string | Markup>;
+}
+
 export interface Tag {
   node: string;
   label: string;
@@ -996,6 +1011,9 @@ export interface Traits {
   color_by: "family" | "role" | "device" | "parameters" | "bytes" | "multiply_adds" | "time" | "range" | "dead" | "error" | "change";
   highlighted: Array<string>;
   notes: Record<string, string>;
+  stop: number;
+  _stops: Array<Stop>;
+  _step: [number, number] | null;
   _start: Start;
   _snapshot_scopes: Packed | null;
   _snapshot_details: Packed | null;

@@ -3,6 +3,7 @@
 import difflib
 import heapq
 import inspect
+import sys
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -47,8 +48,16 @@ def needs_package(package: str, purpose: str = "this op") -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        advice = f"Install it with `pip install {package}`."
+        advice = install_advice(package)
         raise GraphError(f"{package} is needed for {purpose}, and cannot be imported. {advice}") from error
+
+
+def install_advice(package: str) -> str:
+    if sys.platform != "emscripten":
+        return f"Install it with `pip install {package}`."
+    if package == "tensorflow" or "graphwidget[" in package:  # every extra is compiled code that Pyodide lacks
+        return "It has no build for the browser, so this works only in Python on a computer."
+    return f"Run `%pip install {package}` in a cell, and try again."
 
 
 def near_names(name: str, known: Collection[str]) -> list[str]:

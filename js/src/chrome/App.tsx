@@ -6,6 +6,7 @@ import { Minimap } from "../canvas/Minimap";
 import { Runs } from "../panels/run/runs";
 import { SidePanel } from "../panels/SidePanel";
 import { useStore } from "../store/hooks";
+import { WalkBar } from "../walk/WalkBar";
 import { keepFocusWithin } from "./focus";
 import { Notices } from "./Notices";
 import { StageControls } from "./StageControls";
@@ -66,6 +67,7 @@ export function App() {
       style={style}
     >
       <Toolbar />
+      <WalkBar />
       <div class="gw-body" data-no-graph={store.traits._start.value.node_count === 0 ? "" : undefined}>
         <div class="gw-picture">
           <div class="gw-stage">

@@ -159,8 +159,11 @@ export class Picture {
     const key = JSON.stringify([generation, options]);
     if (key !== this.aroundKey) this.around.clear();
     this.aroundKey = key;
-    const scopes = paths.filter((path) => path && !this.around.has(path));
-    if (scopes.length === 0) return;
+    const all = paths.filter((path) => path);
+    const unknown = all.filter((path) => !this.around.has(path));
+    if (unknown.length === 0) return;
+    // The places of a walk's scopes come with the widget, a whole stop's in one reply.
+    const scopes = this.store.knows("locate", { options, nodes: [], scopes: all }) ? all : unknown;
     const found = await this.store.ask("locate", { options, nodes: [], scopes });
     if (key !== this.aroundKey) return;
     for (const [i, path] of scopes.entries()) {

@@ -77,6 +77,11 @@ export class Store {
     return how.quiet ? reply : this.whileBusy(reply);
   }
 
+  /** Whether the reply is at hand, or on its way. */
+  knows<Name extends RequestName>(name: Name, query: Query<Name>): boolean {
+    return this.cache.has(requestKey(name, query));
+  }
+
   /** Keeps the widget from counting as ready until the work ends. */
   async whileBusy<Result>(work: Promise<Result>): Promise<Result> {
     this.pending.value = this.pending.peek() + 1;
@@ -132,7 +137,7 @@ export class Store {
     this.report(error);
   }
 
-  private cached<Name extends RequestName>(name: Name, query: Query<Name>): Promise<Reply<Name>> {
+  private get cache(): Map<string, Promise<unknown>> {
     const start = this.traits._start.peek();
     if (start.generation !== this.repliesGeneration || this.replies.size > MAX_CACHED_REPLIES) {
       this.repliesGeneration = start.generation;
@@ -140,7 +145,11 @@ export class Store {
         start.replies.map(({ request, query, reply }) => [requestKey(request, query), Promise.resolve(reply)]),
       );
     }
-    const { replies } = this;
+    return this.replies;
+  }
+
+  private cached<Name extends RequestName>(name: Name, query: Query<Name>): Promise<Reply<Name>> {
+    const replies = this.cache;
     const key = requestKey(name, query);
     let reply = replies.get(key);
     if (!reply) {

@@ -25,7 +25,7 @@ export function bindTraits(model: AnyModel, closed: AbortSignal, isConnected: ()
       if (!unsaved.has(name) && differs()) bound.value = model.get(name);
     };
     const stopWriting = bound.subscribe((value) => {
-      if (name.startsWith("_") || !(unsaved.has(name) || differs())) return;
+      if (isKernels(name) || !(unsaved.has(name) || differs())) return;
       if (unsaved.size === 0) setTimeout(save);
       unsaved.set(name, value);
     });
@@ -39,6 +39,10 @@ export function bindTraits(model: AnyModel, closed: AbortSignal, isConnected: ()
   }
 
   return new Proxy({} as TraitSignals, { get: (_, name: string) => signals.get(name) ?? bind(name) });
+}
+
+function isKernels(name: string): boolean {
+  return name.startsWith("_") && name !== "_step";
 }
 
 function sameJson(first: unknown, second: unknown): boolean {

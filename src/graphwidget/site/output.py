@@ -34,7 +34,9 @@ def publish(built: Path, out: Path) -> None:
             raise GraphError(f"{out / name} is in the way of the site's own. Move it away, or name a new folder.")
     for path in earlier:
         path.unlink()
-    for folder in sorted({folder for path in earlier for folder in path.parents if out in folder.parents}, reverse=True):
+    for folder in sorted(
+        {folder for path in earlier for folder in path.parents if out in folder.parents}, reverse=True
+    ):
         if not any(folder.iterdir()):
             folder.rmdir()
     out.mkdir(parents=True, exist_ok=True)

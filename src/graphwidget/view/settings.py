@@ -4,6 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from graphwidget.analysis.roles import Role
 from graphwidget.view.snapshot.messages import SnapshotPart
+from graphwidget.view.walk.messages import Stop
 
 Tab = Literal["overview", "node", "run", "variables", "collections"]
 Direction = Literal["down", "right"]
@@ -69,6 +70,10 @@ class Traits(TypedDict):
     color_by: Colouring
     highlighted: list[str]
     notes: dict[str, str]
+    stop: int
+    _stops: list[Stop]
+    _step: tuple[int, int] | None
+    """A run's number, and the position of the step on show. The front end sets it too."""
     _start: Start
     _snapshot_scopes: Packed | None
     _snapshot_details: Packed | None

@@ -22,9 +22,12 @@ from graphwidget.view.settings import Packed, Start
 from graphwidget.view.snapshot.names import node_total
 from graphwidget.view.snapshot.updater import MOST_SAVED_NODES, SnapshotUpdater, Subject
 from graphwidget.view.view import View
+from graphwidget.view.walk.messages import Stop
+from graphwidget.view.walk.stops import record_stops
 from graphwidget.widget.containers import ContainerWatch
 from graphwidget.widget.fallback import StaticFallback, headline, summary
 from graphwidget.widget.kernel import current_audience, current_cell, current_shell
+from graphwidget.widget.nulls import from_browser
 from graphwidget.widget.unofficial import send_trait
 
 _FIRST_PICTURE_SECONDS = 2.0
@@ -40,6 +43,7 @@ class WidgetHost:
         self.scheduler = Scheduler()
         self.view = View(model_of(graph), self)
         self.fallback = StaticFallback()
+        self.stops: list[Stop] = []
         self._widget = widget
         self._session = session
         self._generation = 0
@@ -116,7 +120,10 @@ class WidgetHost:
 
     def first_picture(self) -> Start:
         shown = [self._widget.entered, *self._widget.expanded]
-        return record_start(self.view, self.options, shown, self._widget.selected, self._generation)
+        start = record_start(self.view, self.options, shown, self._widget.selected, self._generation)
+        of_walk = record_stops(self.view, self.options, self.stops)
+        start["replies"] += [each for each in of_walk if each not in start["replies"]]
+        return start
 
     def start_generation(self) -> None:
         """Tells the front end that earlier replies no longer hold."""
@@ -147,11 +154,13 @@ class WidgetHost:
                 self._session = self.session
                 self.view.model = model
             else:
+                widget.walk = []
                 self._session = None
                 self.view.close()
                 self.view = View(model, self, self._generation)
                 widget.selected, widget.entered, widget.aside, widget.highlighted, widget.notes = None, "", [], [], {}
                 widget.feeds, widget.results = {}, {}
+                widget.set_trait("_step", None)
                 widget.roles = first_roles(self.view)
                 widget.expanded = first_expanded(self.view, self.options)
             self.graph = Graph(model)
@@ -166,7 +175,7 @@ class WidgetHost:
         self.scheduler.deliver("fallback", self.fallback.update)
 
     def _receive(self, _widget: object, message: Any, buffers: Sequence[Any]) -> None:
-        self._dispatcher.receive(self.view, message, buffers)
+        self._dispatcher.receive(self.view, from_browser(message), buffers)
 
     def _announce_feeds(self, change: Any) -> None:
         changed = [name for name in {*change.old, *change.new} if change.old.get(name) is not change.new.get(name)]

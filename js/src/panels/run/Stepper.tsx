@@ -19,9 +19,9 @@ interface Props {
 /** Goes through the last run one op at a time. All that changes is below its buttons, so that they stay put. */
 export function Stepper({ status: { run, steps_kept, step_count }, children }: Props) {
   const store = useStore();
-  const { step } = store.part(Runs);
+  const runs = store.part(Runs);
   const [playing, setPlaying] = useState(false);
-  const position = step.value;
+  const position = runs.step.value;
   const { reply, error, loading } = useReply(
     "run_steps",
     position === null ? null : { run, page: Math.floor(position / STEPS_PER_PAGE) },
@@ -33,7 +33,7 @@ export function Stepper({ status: { run, steps_kept, step_count }, children }: P
 
   function go(to: number | null, plays = false) {
     height.current = to === null ? 0 : (below.current?.offsetHeight ?? 0);
-    step.value = to === null ? null : Math.max(0, Math.min(steps_kept - 1, to));
+    runs.stepTo(to === null ? null : Math.max(0, Math.min(steps_kept - 1, to)));
     setPlaying(plays);
   }
 

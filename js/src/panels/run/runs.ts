@@ -40,7 +40,10 @@ export class Runs {
   readonly signature = signal<string | null>(null);
   readonly error = signal<string | null>(null);
   /** The step on show, while stepping through the last run. */
-  readonly step = signal<number | null>(null);
+  readonly step = computed(() => {
+    const [shown, run] = [this.store.traits._step.value, this.ended.value];
+    return shown && shown[0] === run?.run && shown[1] < run.steps_kept ? shown[1] : null;
+  });
   readonly ended = computed(() => (this.status.value?.state === "running" ? null : this.status.value));
   /** The verdict, if the run on show is one side of a comparison. */
   readonly parting = signal<Parting | null>(null);
@@ -54,7 +57,11 @@ export class Runs {
   constructor(private readonly store: Store) {
     const graph = computed(() => store.traits._start.value.graph);
     const stops = [
-      store.source.listen("run", (status) => this.follow(status)),
+      store.source.listen("run", (status) => {
+        // Only a run from Python announces its end.
+        if (status.state !== "running") this.toReveal.value = status.run;
+        this.follow(status);
+      }),
       store.source.listen("run_forgotten", () => this.forget()),
       store.source.listen("session", () => this.sessionRevision.value++),
       store.source.listen("observer_failed", ({ text }) => (this.error.value = text)),
@@ -81,6 +88,11 @@ export class Runs {
       plot: this.plot.value,
       signature: this.signature.value,
     };
+  }
+
+  stepTo(position: number | null): void {
+    const run = this.ended.peek()?.run;
+    this.store.traits._step.value = position === null || run === undefined ? null : [run, position];
   }
 
   type(name: string, text: string): void {
@@ -137,7 +149,6 @@ export class Runs {
     // The end of a quick run can overtake the reply that announces its start.
     if (known && (status.run < known.run || (status.run === known.run && known.state !== "running"))) return;
     batch(() => {
-      if (status.run !== known?.run) this.step.value = null;
       if (status.state !== "running") this.sessionRevision.value++;
       this.status.value = status;
     });
@@ -166,7 +177,6 @@ export class Runs {
     batch(() => {
       this.sessionRevision.value = this.sessionRevision.peek() + 1;
       this.status.value = null;
-      this.step.value = null;
       this.error.value = null;
     });
   }

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphwidget.engines.process.child import Child
 from graphwidget.engines.protocol import Abilities, Engine, Options
-from graphwidget.errors import GraphError, RunError
+from graphwidget.errors import GraphError, RunError, install_advice
 from graphwidget.model import kinds
 from graphwidget.model.constants import constant_value
 from graphwidget.model.dtypes import Array
@@ -99,7 +99,7 @@ class LiteRTEngine(Engine):
 
         if self._child is None:
             if importlib.util.find_spec("ai_edge_litert") is None:
-                raise GraphError('Running a TFLite model needs LiteRT. Run `pip install "graphwidget[tflite]"`.')
+                raise GraphError("Running a TFLite model needs LiteRT. " + install_advice('"graphwidget[tflite]"'))
             content = self._file.read()
             self._child = Child(f"{__package__}.worker", self.resolver, "LiteRT", _CRASH_NOTE)
             try:

@@ -15,7 +15,7 @@ from graphwidget.engines.process.child import Child
 from graphwidget.engines.protocol import Abilities, Engine, Options
 from graphwidget.engines.tensorflow.export import Access, Exporter
 from graphwidget.engines.tensorflow.remote_run import Link, RemoteRun
-from graphwidget.errors import GraphError, RunError
+from graphwidget.errors import GraphError, RunError, install_advice
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
 from graphwidget.ops.registry import all_ops
@@ -38,7 +38,7 @@ class TensorFlowEngine(Engine):
 
     def __init__(self, local: Interpreter, options: Options) -> None:
         if importlib.util.find_spec("tensorflow") is None:
-            raise GraphError("This engine needs TensorFlow. Run `pip install tensorflow`.")
+            raise GraphError(f"This engine needs TensorFlow. {install_advice('tensorflow')}")
         self._local = local
         self._seed = options.seed
         self._target = options.target or ""

@@ -33,7 +33,7 @@ def panel_requests(
     for query in scopes:
         if query["path"]:
             yield from (("scope_details", query), ("scope_costs", query))
-    yield from _node_requests(view, nodes, weights)
+    yield from node_requests(view, nodes, weights)
     yield from _cost_requests(view)
     if weights:
         yield from _weight_requests(view)
@@ -52,7 +52,7 @@ def _file_requests(view: View) -> Iterator[Question]:
         yield from (("collection", {"key": collection["key"], "page": page, "more": 0}) for page in pages)
 
 
-def _node_requests(view: View, paths: Iterable[str], weights: bool) -> Iterator[Question]:
+def node_requests(view: View, paths: Iterable[str], weights: bool) -> Iterator[Question]:
     ops = set()
     for path in paths:
         instance, node, _ = find_node(view.model, path)

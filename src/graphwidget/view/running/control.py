@@ -1,9 +1,10 @@
 """Requests that start, cancel and undo runs. None is slow, so they take effect in the order that they were sent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from graphwidget.errors import GraphError, RunError
 from graphwidget.model.dtypes import Array
+from graphwidget.scheduler import Urgency
 from graphwidget.view.protocol import Empty, request
 from graphwidget.view.running.controller import RunController
 from graphwidget.view.running.fields import Field
@@ -23,11 +24,20 @@ MOST_ROUNDS = 1_000_000
 
 @request("start_run")
 def start_run(view: View, query: StartQuery) -> Started:
+    started, rounds = begin_run(view, query)
+    if rounds is None:
+        view.part(RunController).forget()
+    else:
+        view.scheduler.submit(Urgency.RUN, rounds)
+    return started
+
+
+def begin_run(view: View, query: StartQuery) -> tuple[Started, Iterator[None] | None]:
+    """Also gives the rounds, none of which has been taken, unless a feed is refused."""
     controller, host, rounds = view.part(RunController), view.host, int(query["rounds"])
     if not 1 <= rounds <= MOST_ROUNDS:
         raise GraphError(f"A run can repeat from 1 to {MOST_ROUNDS:,} times.")
-    if controller.job and controller.job.state == "running":
-        raise GraphError("A run is in progress. Cancel it, or wait for it to end.")
+    controller.refuse_if_running()
     typed = {name: text for name, text in query["texts"].items() if text.strip()}
     # A blank field returns a placeholder to its default, although an earlier run fed it.
     defaults = {field.name for field in controller.plan(query).required if field.has_default}
@@ -39,8 +49,7 @@ def start_run(view: View, query: StartQuery) -> Started:
     verdicts = {field.name: judge(field, texts[field.name], controller.sources) for field in fields}
     values = {name: value for name, (value, _) in verdicts.items() if value is not None}
     if len(values) < len(fields):
-        controller.forget()
-        return {"status": None, "refusals": {name: verdicts[name][1] for name in verdicts if name not in values}}
+        return {"status": None, "refusals": {name: verdicts[name][1] for name in verdicts if name not in values}}, None
     host.publish(feeds={**host.feeds, **values}, results={})
     job = Job(
         controller.run_count + 1,
@@ -52,9 +61,9 @@ def start_run(view: View, query: StartQuery) -> Started:
         len(plan.requirements.all_tasks),
     )
     started = job.status()
-    controller.start(job, _following(view, fields, values))
+    steps = controller.start(job, _following(view, fields, values))
     host.emit("run", started)
-    return {"status": started, "refusals": {}}
+    return {"status": started, "refusals": {}}, steps
 
 
 def _following(view: View, fields: list[Field], values: dict[str, Array]) -> Callable[[], Mapping[str, Array]]:

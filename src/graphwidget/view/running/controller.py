@@ -1,9 +1,9 @@
 """The state of a widget's Run tab."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+from graphwidget.errors import GraphError
 from graphwidget.model.dtypes import Array
-from graphwidget.scheduler import Urgency
 from graphwidget.view.running.fields import Sources
 from graphwidget.view.running.job import Job
 from graphwidget.view.running.messages import PlanQuery
@@ -45,9 +45,14 @@ class RunController:
             last = self._last_plan = key, plan
         return last[1]
 
-    def start(self, job: Job, feeds: Callable[[], Mapping[str, Array]]) -> None:
+    def refuse_if_running(self) -> None:
+        if self.job and self.job.state == "running":
+            raise GraphError("A run is in progress. Cancel it, or wait for it to end.")
+
+    def start(self, job: Job, feeds: Callable[[], Mapping[str, Array]]) -> Iterator[None]:
+        """Makes it the current job, and returns its rounds for the caller to take."""
         self.job, self.run_count, scheduler = job, job.number, self._view.scheduler
-        scheduler.submit(Urgency.RUN, job.rounds(feeds, lambda: scheduler.deliver("results", self.publish_results)))
+        return job.rounds(feeds, lambda: scheduler.deliver("results", self.publish_results))
 
     def publish_results(self) -> None:
         """Always those of the current job, so one that was reset or replaced cannot show its own."""

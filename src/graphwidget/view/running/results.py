@@ -256,10 +256,12 @@ def _real_label(kept: Kept) -> str | None:
 @request("run_steps")
 def run_steps(view: View, query: StepsQuery) -> RunSteps:
     first = query["page"] * STEPS_PER_PAGE
-    return {"steps": [_step(step) for step in _recording(view, query["run"]).steps[first : first + STEPS_PER_PAGE]]}
+    return {
+        "steps": [described_step(step) for step in _recording(view, query["run"]).steps[first : first + STEPS_PER_PAGE]]
+    }
 
 
-def _step(step: KeptStep) -> RunStep:
+def described_step(step: KeptStep) -> RunStep:
     instance, path = step.instance, step.instance.path(step.node)
     names = [
         instance.prefix + instance.body.tensor_name(source) for source in instance.body.edges.data_inputs(step.node)

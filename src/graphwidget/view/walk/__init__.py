@@ -1,0 +1,1 @@
+"""A guided walk: stops in the picture, each with a caption."""
