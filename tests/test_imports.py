@@ -77,7 +77,7 @@ with tempfile.TemporaryDirectory() as folder, graph.session(save_dir=folder) as 
 NEEDY = b'''
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
 node { name: "file" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } }
-node { name: "scipy" op: "Erf" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
+node { name: "scipy" op: "Lgamma" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
 node { name: "pillow" op: "DecodePng" input: "file" }
 node { name: "ml_dtypes" op: "Cast" input: "x" attr { key: "DstT" value { type: DT_BFLOAT16 } } }
 '''

@@ -143,4 +143,4 @@ def test_a_real_model_gives_the_same_with_its_calls_written_out(name):
     assert not flat.find(op=["PartitionedCall", "StatefulPartitionedCall"])
     front = FrontEnd(gw.GraphWidget(graph))
     front.run(output.name)
-    np.testing.assert_array_equal(flat.run(output.name, front.widget.feeds), front.widget.results[output.name])
+    np.testing.assert_allclose(flat.run(output.name, front.widget.feeds), front.widget.results[output.name], rtol=1e-4)

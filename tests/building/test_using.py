@@ -188,6 +188,7 @@ def test_a_builder_is_taken_wherever_a_live_graph_is():
     assert "application/vnd.jupyter.widget-view+json" in str(g._repr_mimebundle_())
     for widget in (gw.GraphWidget(g), run_magic("g", {"g": g})):
         assert list(widget.graph.nodes) == list(gw.load(g).nodes) == list(g.graph().nodes)
+        assert "gradient" in widget.roles
         widget.close()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from graphwidget.analysis.roles import ROLES, Role, node_roles
 from graphwidget.errors import unknown_name
 from graphwidget.model import kinds
+from graphwidget.model.model import BUILT
 from graphwidget.model.paths import find_node, split_path
 from graphwidget.ops.registry import FAMILY_TITLES
 from graphwidget.view.picture import limits
@@ -31,8 +32,10 @@ def _role_counts(view: View) -> dict[Role, int]:
 
 
 def first_roles(view: View) -> list[Role]:
-    """The model alone, unless the graph has none."""
+    """The model alone, unless the graph has none. Someone who has just added a loss or gradients wants to see them."""
     counts = _role_counts(view)
+    if view.model.origin.kind == BUILT and not {"loss", "gradient", "optimizer", "input"}.isdisjoint(counts):
+        return list(ROLE_VIEWS["Training"])
     return list(ROLE_VIEWS["Everything" if counts and "model" not in counts else "Model"])
 
 
