@@ -7,10 +7,12 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+import graphwidget as gw
 from graphwidget.site import build_site
 from tests.browser.lab import Notebook, free_port, offline_page, serving
 from tests.teaching.conftest import jupyterlite  # noqa: F401
 from tests.teaching.distribution import write_distribution
+from tests.teaching.test_driving import FEEDS, REGRESSION
 
 SHOW = """import graphwidget as gw, numpy as np
 x = np.linspace(-1, 1, 32).reshape(-1, 1)
@@ -18,6 +20,12 @@ walk = [{"caption": "The whole"}, {"node": "hidden/MatMul", "caption": "A **prod
 widget = gw.GraphWidget("models/regression/model.ckpt.meta", feeds={"x": x, "y": x * x}, walk=walk)
 widget"""
 REFUSAL = "try:\n    widget.graph.save('a.onnx')\nexcept gw.GraphError as error:\n    print(error)"
+
+
+def loss_in_ordinary_python():
+    widget = gw.GraphWidget(REGRESSION, feeds=FEEDS)
+    widget.run("train", times=200)
+    return widget.run("loss/mean")["loss/mean:0"]
 
 
 @pytest.mark.skipif(not os.environ.get("GRAPHWIDGET_TEST_SITE"), reason="GRAPHWIDGET_TEST_SITE is not set")
@@ -40,7 +48,9 @@ def test_a_student_opens_feeds_and_trains_a_model_with_no_install(browser, tmp_p
         widget.panel.get_by_label("Times").fill("200")
         widget.panel.get_by_role("button", name="Run", exact=True).click()
         expect(widget.panel.locator("[data-run=done]")).to_contain_text("200 of 200 rounds")
-        lab.run("assert widget.run('loss/mean')['loss/mean:0'] < 0.02\nwidget.step(-1)", keep=True)
+        loss = lab.value("float(widget.run('loss/mean')['loss/mean:0'])")
+        assert loss == pytest.approx(loss_in_ordinary_python(), rel=1e-3)
+        lab.run("widget.step(-1)", keep=True)
         expect(widget.panel.get_by_label("Current step")).to_contain_text("loss/mean")
         assert "no build for the browser" in str(lab.run(REFUSAL, keep=True))
         assert [error for error in lab.errors if "404" not in error] == []  # JupyterLite asks for files that may be
