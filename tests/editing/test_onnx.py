@@ -14,6 +14,8 @@ from graphwidget.api.internals import model_of
 from graphwidget.cli.commands import main
 from graphwidget.export.onnx import compare_onnx, saving
 from graphwidget.export.onnx.comparing import run_file
+from graphwidget.onnx import assembling
+from graphwidget.rewrite import freezing
 from tests.data import ROOT
 from tests.editing.oracle import assert_close
 
@@ -189,7 +191,7 @@ def test_an_unknown_rank_is_guessed_with_a_warning(tmp_path):
 
 
 def test_large_weights_go_beside_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(saving, "MOST_INLINE_BYTES", 2000)
+    monkeypatch.setattr(assembling, "_MOST_INLINE_BYTES", 2000)
     weights = np.random.default_rng(0).random((3, 300), "float32")
     graph = built(lambda x: tf.tanh(x @ weights) @ weights.T)
     assert_matches(graph, tmp_path / "m.onnx", np.eye(3, dtype="f"))
@@ -197,6 +199,47 @@ def test_large_weights_go_beside_the_file(tmp_path, monkeypatch):
     (tmp_path / "m.onnx").unlink()
     with pytest.raises(gw.GraphError, match=r"m\.onnx\.data already exists"):
         graph.for_inference("y").save(tmp_path / "m.onnx")
+
+
+@pytest.fixture
+def low_limits(monkeypatch):
+    monkeypatch.setattr(freezing, "_MAX_FROZEN_BYTES", 2000)
+    monkeypatch.setattr(assembling, "_MOST_INLINE_BYTES", 2000)
+
+
+def test_variables_too_large_for_a_graph_become_initializers(tmp_path, low_limits, control_flow):
+    random, ids = np.random.default_rng(0), np.int32([3, 199])
+    with tf.Graph().as_default(), v1.Session() as session:
+        table, kernel, bias = (
+            v1.Variable(random.normal(size=shape).astype("f"), use_resource=v1.control_flow_v2_enabled())
+            for shape in ((200, 8), (8, 8), (8,))
+        )
+        rows = tf.gather(table, v1.placeholder(tf.int32, [None], name="x"))
+        rows = tf.while_loop(lambda at, _: at < 2, lambda at, h: (at + 1, tf.tanh(h @ kernel + bias)), (0, rows))[1]
+        y = tf.cond(rows[0, 0] < 2, lambda: tf.matmul(rows, table, transpose_b=True), lambda: rows @ tf.ones([8, 200]))
+        session.run(v1.global_variables_initializer())
+        expected, graph = session.run(tf.identity(y, name="y"), {"x:0": ids}), gw.load(session)
+    made = graph.for_inference("y")
+    assert sorted(each.shape for each in made.variables.values()) == [(8, 8), (200, 8)]
+    assert_close(made.run("y:0", {"x": ids}), expected)
+    assert_close(graph.session(engine="onnxruntime").run("y:0", {"x": ids}), expected)
+    assert_matches(made, tmp_path / "m.onnx", ids)
+    assert (tmp_path / "m.onnx.data").stat().st_size > 200 * 8 * 4
+
+
+@pytest.mark.parametrize("name", ["pb", "pbtxt", "meta", "saved_model"])
+def test_other_formats_refuse_variables_too_large_for_a_graph(tmp_path, low_limits, name):
+    with pytest.raises(gw.GraphError, match=r"2 GiB.*Save it as ONNX"):
+        gw.load(SHAPES).for_inference().save(tmp_path / "m", format=name)
+    result = CliRunner().invoke(main, ["convert", str(SHAPES), str(tmp_path / "m"), "--format", name])
+    assert "Cannot freeze" in result.output
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_converts_variables_too_large_for_a_graph(tmp_path, low_limits):
+    result = CliRunner().invoke(main, ["convert", str(SHAPES), str(tmp_path / "m.onnx"), "--json"])
+    assert json.loads(result.stdout)["difference"] < 1e-4
+    assert "outside the graph" in result.stdout
 
 
 def test_the_command_reports_the_largest_difference(tmp_path):

@@ -115,7 +115,7 @@ class OnnxRuntimeEngine(Engine):
         return [path and results[path] for path in fetches]
 
     def _convert(self, outputs: Sequence[str], fed: dict[_Form, Any], inputs: Sequence[_Form]) -> "OnnxSession":
-        from graphwidget.onnx.assembling import translate, with_weights
+        from graphwidget.onnx.assembling import external_weight, fit_inline, translate, with_weights
         from graphwidget.onnx.running import OnnxSession
 
         local = self._local
@@ -136,4 +136,8 @@ class OnnxRuntimeEngine(Engine):
                 "Feed the outputs of those nodes, or use the built-in engine.",
                 refusals[0].instance.path(refusals[0].node),
             )
-        return OnnxSession(b"".join(with_weights(*translated.assemble([None] * len(outputs)))), self._providers)
+        proto, weights = translated.assemble([None] * len(outputs))
+        if fit_inline(weights):
+            return OnnxSession(b"".join(with_weights(proto, weights)), self._providers)
+        proto.graph.initializer.extend(external_weight(*each, "memory", 0) for each in weights.items())
+        return OnnxSession(proto.SerializeToString(), self._providers, weights)

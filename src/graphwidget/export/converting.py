@@ -15,7 +15,7 @@ def prepared(
 ) -> Model:
     """Weights stay as they were trained, so they are at most cut down to those that the outputs need."""
     if chosen.holds_graph:
-        return for_inference(model, outputs or None, inputs, fix, evaluator)
+        return for_inference(model, outputs or None, inputs, fix, evaluator, must_fit=not chosen.holds_large_weights)
     return cut(model, outputs, inputs, evaluator) if outputs or inputs else model
 
 

@@ -63,7 +63,7 @@ def _served(model: Model) -> Model:
         names = [name for side in sides for info in side.values() for name in component_names(info)]
         served = cut(model, names, [], evaluator, freeze=True)
     else:
-        served = for_inference(model, None, [], {}, evaluator)
+        served = for_inference(model, None, [], {}, evaluator, must_fit=True)
     for caution in served.file_warnings:
         warn(caution)
     return served

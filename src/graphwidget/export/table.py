@@ -8,6 +8,7 @@ from graphwidget.errors import GraphError, unknown_name
 from graphwidget.export import graphs, onnx, saved_model, weights
 from graphwidget.export.comparison import Comparison
 from graphwidget.model.model import Model
+from graphwidget.rewrite.inference import is_for_inference
 from graphwidget.rewrite.pins import declare_pins
 
 
@@ -24,13 +25,17 @@ class Format:
     """The widget offers those that have one."""
     compare: Callable[[Model, Path], Comparison] = lambda model, path: Comparison()
     """Runs the written file beside the graph for inference that it was made from."""
+    holds_large_weights: bool = False
+    """Whether a graph for inference may have more than a GraphDef holds."""
 
 
 FORMATS: Mapping[str, Format] = {
     "pb": Format(".pb", "a GraphDef", graphs.write_binary, menu_title="Frozen graph"),
     "pbtxt": Format(".pbtxt", "a GraphDef as text", graphs.write_text),
     "meta": Format(".meta", "a MetaGraph", graphs.write_meta_graph),
-    "onnx": Format(".onnx", "ONNX", onnx.write_onnx, menu_title="ONNX", compare=onnx.compare_onnx),
+    "onnx": Format(
+        ".onnx", "ONNX", onnx.write_onnx, menu_title="ONNX", compare=onnx.compare_onnx, holds_large_weights=True
+    ),
     "saved_model": Format("", "a SavedModel", saved_model.write_saved_model, menu_title="SavedModel"),
     "safetensors": Format(".safetensors", "weights", weights.write_safetensors, False, "Weights (.safetensors)"),
     "npz": Format(".npz", "weights", weights.write_npz, False, "Weights (.npz)"),
@@ -54,5 +59,10 @@ def choose_format(path: Path, name: str | None) -> Format:
 
 def save_model(model: Model, path: Path, chosen: Format, *, overwrite: bool) -> Path:
     model.refuse_tflite(f"saved as {chosen.description}")
+    if is_for_inference(model) and model.weights.entries and chosen.holds_graph and not chosen.holds_large_weights:
+        raise GraphError(
+            f"Cannot save {model.origin.label} as {chosen.description}, since its weights are larger than the 2 GiB "
+            "that a graph holds. Save it as ONNX, or cut a smaller part."
+        )
     chosen.write(declare_pins(model) if model.pinned_shapes and chosen.holds_graph else model, path, overwrite)
     return path

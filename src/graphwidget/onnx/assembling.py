@@ -24,6 +24,7 @@ from graphwidget.rewrite.cautions import some_names
 
 _IR_VERSION = 10  # the oldest that has the opset, so that the most runtimes open the file
 _SMALL_BYTES = 1024
+_MOST_INLINE_BYTES = 2**31 - 2**26  # protobuf's limit, less room for the nodes
 _SIZED = 2  # protobuf's wire type for bytes and messages
 
 Weights = dict[str, Array]
@@ -106,6 +107,10 @@ def failed_check(proto: onnx.ModelProto, weights: Weights) -> str:
     return ""
 
 
+def fit_inline(weights: Weights) -> bool:
+    return sum(each.nbytes for each in weights.values()) <= _MOST_INLINE_BYTES
+
+
 def with_weights(proto: onnx.ModelProto, weights: Weights) -> Iterator[bytes]:
     """The serialized model, in pieces. protobuf would copy all the weights several times over."""
 
@@ -114,7 +119,7 @@ def with_weights(proto: onnx.ModelProto, weights: Weights) -> Iterator[bytes]:
 
     starts = []
     for name, array in weights.items():
-        start = weight_without_data(name, array).SerializeToString() + header(
+        start = _weight_without_data(name, array).SerializeToString() + header(
             onnx.TensorProto, "raw_data", array.nbytes
         )
         starts.append(header(onnx.GraphProto, "initializer", len(start) + array.nbytes) + start)
@@ -126,5 +131,13 @@ def with_weights(proto: onnx.ModelProto, weights: Weights) -> Iterator[bytes]:
         yield from (start, array.tobytes())
 
 
-def weight_without_data(name: str, array: Array) -> onnx.TensorProto:
+def external_weight(name: str, array: Array, location: str, offset: int) -> onnx.TensorProto:
+    tensor = _weight_without_data(name, array)
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    for key, value in {"location": location, "offset": offset, "length": array.nbytes}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    return tensor
+
+
+def _weight_without_data(name: str, array: Array) -> onnx.TensorProto:
     return onnx.TensorProto(name=name, dims=array.shape, data_type=element_type(array_dtype(array)))

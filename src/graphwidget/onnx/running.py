@@ -18,10 +18,19 @@ _decoded, _encoded = (np.vectorize(each, otypes=[object]) for each in (bytes.dec
 class OnnxSession:
     """Strings are bytes on our side, and text on onnxruntime's. Its errors have no base class of their own."""
 
-    def __init__(self, source: Path | bytes, providers: Sequence[Any] = CPU) -> None:
+    def __init__(
+        self, source: Path | bytes, providers: Sequence[Any] = CPU, external: Mapping[str, Array] | None = None
+    ) -> None:
+        """`external` gives the values of external initializers, in place of their file."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ONLY_FATAL
         try:
+            self._external = {  # onnxruntime only borrows them
+                name: onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(each))
+                for name, each in (external or {}).items()
+            }
+            if self._external:
+                options.add_external_initializers(list(self._external), list(self._external.values()))
             self._session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=False)
         except Exception as error:
             raise GraphError(f"onnxruntime says: {error}") from None

@@ -149,6 +149,8 @@ class Translation:
             return self._spread(node, self._branch(node, inputs))
         if op in kinds.TABLE:
             return [self._table(node)]
+        if op in kinds.VARIABLE and body is self._model.body:  # frozen, but too large for a GraphDef
+            return [self._writer.constant(self._model.variables[body.names[node]].value)]
         if op in _UNPACKING | _REARRANGING and all(each.constant is not None for each in inputs):
             kernel = all_ops()[op].kernel
             assert kernel is not None

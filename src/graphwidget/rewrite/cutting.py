@@ -55,7 +55,7 @@ def cut(
     lost_state: set[str] = set()
     if freeze:
         results = [extraction.name_of(endpoint) for endpoint in wanted]
-        lost_state = freeze_variables(model, graph_def, results, values, evaluator)
+        lost_state = freeze_variables(model, graph_def, results, values, evaluator).lost_state
         tables = {
             body.names[node]: made for node, made in model.derive(find_tables).items() if node in extraction.nodes
         }

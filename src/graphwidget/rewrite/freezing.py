@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Mapping
 from copy import deepcopy
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +28,16 @@ from graphwidget.runtime.state import resource_key, variables_by_key
 from graphwidget.schema import protos
 
 _MAX_FROZEN_BYTES = 2**31 - 1  # protobuf's limit on a message
+_SPARE_FACTOR = 16  # once some variables stay outside the graph, most do, since each pass may copy the rest
 # These tie a function to others with its old signature, which TensorFlow may swap in.
 _TWIN_ATTRS = ("api_implements", "api_preferred_device", "backward_function_name", "forward_function_name")
+
+
+class Frozen(NamedTuple):
+    lost_state: set[str]
+    """The variables that carried something from run to run."""
+    outside: dict[str, Array]
+    """By node, the values that did not fit in the GraphDef. Each is a variable that is only read."""
 
 
 def freeze_variables(
@@ -36,20 +46,18 @@ def freeze_variables(
     outputs: Collection[str],
     values: Mapping[str, Array] | None,
     evaluator: Evaluator,
-) -> set[str]:
-    """`graph_def` was cut from `model`, and keeps its names. Without `values`, a new session's are taken.
-
-    Returns the variables that carried something from run to run.
-    """
+    must_fit: bool = True,
+) -> Frozen:
+    """`graph_def` was cut from `model`, and keeps its names. Without `values`, a new session's are taken."""
     body = Body(model.origin.label, graph_def, model.op_defs, graph_def.versions.producer)
     holders = variables_by_key(model)  # several nodes can stand for one variable
     variables = {node: holders[resource_key(BodyInstance(body), node)] for node in body.nodes_with_op(kinds.VARIABLE)}
-    _check_size(variables.values())
+    too_large = _too_large(variables, must_fit)
     if values is None:
         _check_stored(model, variables.values())
     set_by_init_op = {holders[key].name for key in model.derive(setup_nodes) if key in holders}
     fetch = evaluator(model)
-    editor, frozen = Editor(body, graph_def), {}
+    editor, frozen, outside = Editor(body, graph_def), {}, {}
     for node, variable in variables.items():
         if values is not None:
             value = _session_value(variable, values)
@@ -57,7 +65,11 @@ def freeze_variables(
             value = np.asarray(fetch([f"{variable.name}:0"])[0]) if variable.name in set_by_init_op else variable.value
         dtype = variable.dtype or dtype_of(value)
         frozen[node] = FrozenVariable(variable.name, dtype, value.shape, body.ops[node] == "VarHandleOp")
-        editor.replace_with_constant(node, value, dtype)
+        if node in too_large:
+            editor.change_op(node, "VariableV2", [], dtype=dtype, shape=value.shape)
+            outside[body.names[node]] = value
+        else:
+            editor.replace_with_constant(node, value, dtype)
     frozen |= _badly_frozen(body)
     rewiring = Rewiring(body, editor, frozen)
     _Functions(model, graph_def).drive(rewiring.run())
@@ -65,7 +77,7 @@ def freeze_variables(
     copy_used_functions(graph_def, graph_def.library)
     for node_def in all_nodes(graph_def):
         node_def.ClearField("device")  # the machines that it was trained on are not where it will run
-    return {variable.name for variable in rewiring.accesses.carried}
+    return Frozen({variable.name for variable in rewiring.accesses.carried}, outside)
 
 
 def _badly_frozen(body: Body) -> dict[int, FrozenVariable]:
@@ -79,17 +91,23 @@ def _badly_frozen(body: Body) -> dict[int, FrozenVariable]:
     return found
 
 
-def _check_size(variables: Collection[Variable]) -> None:
-    size = sum(
-        math.prod(size or 0 for size in variable.shape) * numpy_dtype(variable.dtype).itemsize
-        for variable in variables
+def _too_large(variables: Mapping[int, Variable], must_fit: bool) -> set[int]:
+    """None of them if they all fit, and otherwise the largest."""
+    sizes = {
+        node: math.prod(size or 0 for size in variable.shape) * numpy_dtype(variable.dtype).itemsize
+        for node, variable in variables.items()
         if variable.shape and variable.dtype not in (None, "variant", "resource")
-    )
-    if size > _MAX_FROZEN_BYTES:
+    }
+    if (total := sum(sizes.values())) <= _MAX_FROZEN_BYTES:
+        return set()
+    if must_fit:
         raise GraphError(
-            f"Cannot freeze {size / 2**30:.1f} GiB of variables, since a graph holds at most 2 GiB. "
-            "Cut a smaller part, or use `subgraph` with `freeze=False`."
+            f"Cannot freeze {total / 2**30:.1f} GiB of variables, since a graph holds at most 2 GiB. "
+            "Save it as ONNX, cut a smaller part, or use `subgraph` with `freeze=False`."
         )
+    ascending = sorted(sizes, key=sizes.__getitem__)
+    totals = zip(ascending, accumulate(sizes[node] for node in ascending), strict=True)
+    return {node for node, so_far in totals if so_far > _MAX_FROZEN_BYTES // _SPARE_FACTOR}
 
 
 def _check_stored(model: Model, variables: Collection[Variable]) -> None:

@@ -13,12 +13,11 @@ from graphwidget.export.onnx.refusing import nearest_cut
 from graphwidget.formats.atomic import Replacement, atomic_file
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
-from graphwidget.onnx.assembling import Weights, failed_check, translate, weight_without_data, with_weights
+from graphwidget.onnx.assembling import Weights, external_weight, failed_check, fit_inline, translate, with_weights
 from graphwidget.onnx.terminals import example_feeds, terminals, with_ranks
 from graphwidget.onnx.writer import Value
 from graphwidget.rewrite.inference import for_inference, is_for_inference
 
-MOST_INLINE_BYTES = 2**31 - 2**26  # protobuf's limit, less room for the nodes
 _PAGE_BYTES = 4096
 
 
@@ -28,7 +27,7 @@ def save(model: Model, path: Path, overwrite: bool) -> None:
         for caution in model.file_warnings:
             warn(caution)
     proto, weights = convert(model)
-    if sum(each.nbytes for each in weights.values()) <= MOST_INLINE_BYTES:
+    if fit_inline(weights):
         with atomic_file(path, overwrite=overwrite) as file:
             file.writelines(with_weights(proto, weights))
         return
@@ -44,11 +43,8 @@ def save(model: Model, path: Path, overwrite: bool) -> None:
 
 def _external(file: BinaryIO, location: str, name: str, array: Array) -> onnx.TensorProto:
     file.write(bytes(-file.tell() % _PAGE_BYTES))  # so that a runtime can map it
-    tensor = weight_without_data(name, array)
-    tensor.data_location = onnx.TensorProto.EXTERNAL
-    for key, value in {"location": location, "offset": file.tell(), "length": array.nbytes}.items():
-        tensor.external_data.add(key=key, value=str(value))
-    file.write(array.tobytes())
+    tensor = external_weight(name, array, location, file.tell())
+    file.write(array.ravel().view(np.uint8).data)
     return tensor
 
 

@@ -27,7 +27,7 @@ class Draft:
         self._start(Model(meta_graph.graph_def, source.origin, meta_graph))
 
     def _start(self, model: Model) -> None:
-        self.model = Model(model.graph_def, model.origin, model.meta_graph)
+        self.model = Model(model.graph_def, model.origin, model.meta_graph, model.weights)
         self.body: Body = self.model.body
         self._forwards: dict[Endpoint, str] = {}
         for stale in ("builder", "unconditional"):

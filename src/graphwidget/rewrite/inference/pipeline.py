@@ -44,8 +44,13 @@ def for_inference(
     fix: Mapping[str, Any],
     evaluator: Evaluator,
     values: Mapping[str, Array] | None = None,
+    *,
+    must_fit: bool = False,
 ) -> Model:
-    """`values` gives each variable's value by name, in place of the checkpoint."""
+    """`values` gives each variable's value by name, in place of the checkpoint.
+
+    Variables that are too large for a GraphDef stay as the result's weights, or with `must_fit` are refused unread.
+    """
     model.refuse_tflite("converted, and is already made for inference")
     label, (signed_inputs, signed_outputs) = model.origin.label, signed_tensors(model)
     real_keys = model.origin.signed_keys if is_for_inference(model) else (signed_inputs, signed_outputs)
@@ -83,7 +88,7 @@ def for_inference(
     notes = _fix_flags(draft, model, extraction, feeds)
     decide_branches(draft)
     state = expose_state(draft, lambda name: values[name] if values else np.asarray(evaluator(model)([f"{name}:0"])[0]))
-    lost_state = freeze(draft, model, values, evaluator)
+    lost_state = freeze(draft, model, values, evaluator, must_fit)
     simplify_all(draft, only_idle_dropout=feeds.may_train)
 
     places = {tensor: place for place, tensor in enumerate(dict.fromkeys([*given, *signed]))}
@@ -104,7 +109,7 @@ def for_inference(
     origin = Origin(
         f"{label} for inference", _KIND, assets=model.origin.assets, changes=changes, signed_keys=signed_keys
     )
-    result = Model(draft.model.graph_def, origin, draft.model.meta_graph)
+    result = Model(draft.model.graph_def, origin, draft.model.meta_graph, draft.model.weights)
     found = [*cautions(result, lost_state, evaluator), *(() if feeds.may_train else _training_norms(result))]
     return replace(result, file_warnings=found)
 

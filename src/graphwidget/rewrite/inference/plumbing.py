@@ -25,7 +25,8 @@ def nodes_with_effects(model: Model) -> list[int]:
             return False
         return op_def is None or (op_def.is_stateful and not op.startswith("TensorArray"))
 
-    found = body.nodes_with_op(set(filter(has_effect, body.op_types)))
+    stateful = body.nodes_with_op(set(filter(has_effect, body.op_types)))
+    found = [node for node in stateful if body.names[node] not in model.weights.entries]  # those are frozen
     for node in body.nodes_with_op(kinds.FUNCTIONAL | set(model.functions)):
         functions = used_functions([body.node_def(node)], model.graph_def.library)
         if any(has_effect(node_def.op) for function in functions for node_def in function.node_def):

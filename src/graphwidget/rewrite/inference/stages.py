@@ -1,12 +1,14 @@
 """The passes in groups, each repeated until it changes nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from graphwidget.model import kinds
 from graphwidget.model.dtypes import Array
 from graphwidget.model.model import Model
 from graphwidget.model.paths import BodyInstance
+from graphwidget.model.weights import MemoryWeights
 from graphwidget.rewrite.cutting import with_calls_opened
 from graphwidget.rewrite.freezing import freeze_variables
 from graphwidget.rewrite.inference.batch_norm import expand_batch_norms, fold_into_layers
@@ -55,11 +57,17 @@ def with_needed_calls_opened(model: Model, outputs: Sequence[str], inputs: Seque
     return inline_calls(model, is_wanted)
 
 
-def freeze(draft: Draft, model: Model, values: Mapping[str, Array] | None, evaluator: Evaluator) -> set[str]:
+def freeze(
+    draft: Draft, model: Model, values: Mapping[str, Array] | None, evaluator: Evaluator, must_fit: bool = False
+) -> set[str]:
     graph_def, names = draft.model.graph_def, draft.body.index
-    if count := len(draft.body.nodes_with_op(kinds.VARIABLE)):
-        draft.done["froze {}|variable"] = count
-    lost_state = freeze_variables(model, graph_def, draft.kept, values, evaluator)
+    count = len(draft.body.nodes_with_op(kinds.VARIABLE))
+    lost_state, outside = freeze_variables(model, graph_def, draft.kept, values, evaluator, must_fit)
+    if count > len(outside):
+        draft.done["froze {}|variable"] = count - len(outside)
+    if outside:
+        draft.done["kept the values of {} outside the graph, which holds at most 2 GiB|variable"] = len(outside)
+        draft.model = replace(draft.model, weights=MemoryWeights("the frozen values", outside))
     tables = {model.body.names[node]: made for node, made in model.derive(find_tables).items()}
     freeze_tables(model, graph_def, {name: made for name, made in tables.items() if name in names}, evaluator)
     draft.commit()
