@@ -23,7 +23,7 @@ WORKLOADS = {
         40_000,
     ),
     "the tour's CNN": (
-        "src/graphwidget/demo/model",
+        "examples/models/shapes",
         ["train", "loss/mean:0"],
         f"{{'images:0': {RANDOM}((32, 12, 12, 1), 'f'), 'labels:0': np.arange(32) % 4, 'keep_prob:0': 0.8}}",
         2_000,

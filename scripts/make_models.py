@@ -7,16 +7,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow.compat.v1 as tf
 from numpy.typing import NDArray
+from tensorflow import lite
 
-ROOT = Path(__file__).resolve().parent.parent
-TOUR_MODEL = ROOT / "src" / "graphwidget" / "demo" / "model"
-LESSON_MODELS = ROOT / "examples" / "models"
+MODELS = Path(__file__).resolve().parent.parent / "examples" / "models"
 
 SHAPES = ["ring", "square", "triangle", "cross"]
 IMAGE_SIDE = 12
+CANVAS_SIDE = 24
 MAZE_SIDE = 4
 MAZE_GOAL = (3, 3)
 MAZE_PITS = [(1, 1), (2, 3), (3, 0)]
@@ -97,17 +98,6 @@ def shapes() -> Training:
     return training
 
 
-def basics() -> None:
-    x = tf.placeholder(tf.float32, [4], "x")
-    scaled = tf.add(tf.multiply(x, tf.constant(2.0)), tf.constant(1.0), "scaled")
-    left, right = tf.split(scaled, 2)
-    left = tf.multiply(left, tf.constant([1.0, 10.0], name="data"), "left")
-    right = tf.multiply(right, tf.constant([100.0, 1000.0], name="data"), "right")
-    count = tf.assign_add(tf.Variable(0, name="runs"), 1, name="count")
-    with tf.control_dependencies([count]):
-        tf.add(left, right, "total")
-
-
 def metagraph() -> None:
     x = tf.placeholder(tf.float32, [None, 2], "x")
     y = tf.sigmoid(dense("layer", x, 1), "y")
@@ -120,55 +110,6 @@ def metagraph() -> None:
 def add_any_list(meta_graph: Any) -> None:
     """TensorFlow's Python API fills the other four kinds of collection, but never this one."""
     meta_graph.collection_def["input_shape"].any_list.value.add().Pack(tf.TensorShape([None, 2]).as_proto())
-
-
-def scalar() -> None:
-    a, b = tf.placeholder(tf.float32, [None], "a"), tf.placeholder(tf.float32, [None], "b")
-    tf.sqrt(tf.square(a) + tf.square(b), "hypotenuse")
-
-
-def array() -> None:
-    top, bottom = tf.split(tf.reshape(tf.placeholder(tf.int32, [6], "x"), [2, 3]), 2)
-    tf.transpose(tf.concat([bottom, top], 0, name="swapped"), [1, 0], name="columns")
-
-
-def matrix() -> None:
-    a, b = tf.placeholder(tf.float32, [2, 2], "a"), tf.placeholder(tf.float32, [2, 1], "b")
-    tf.matmul(tf.matrix_inverse(a, name="inverse"), b, name="solution")
-    tf.matrix_determinant(a, name="determinant")
-
-
-def state() -> None:
-    tf.assign_add(tf.Variable(100.0, name="balance"), tf.placeholder(tf.float32, [], "amount"), name="deposit")
-
-
-def neural() -> None:
-    image = tf.placeholder(tf.float32, [1, 4, 5, 1], "image")
-    kernel = tf.constant([-1.0, 1.0], shape=[1, 2, 1, 1], name="kernel")
-    tf.nn.max_pool(tf.nn.relu(tf.nn.conv2d(image, kernel, 1, "VALID")), 2, 2, "VALID", name="edges")
-
-
-def queue() -> None:
-    waiting = tf.FIFOQueue(3, tf.int32, shapes=[()], name="queue")
-    lock = tf.raw_ops.MutexLock(mutex=tf.raw_ops.MutexV2(name="mutex"), name="acquire")
-    item = tf.placeholder(tf.int32, [], "item")
-    with tf.control_dependencies([lock]):
-        enqueue = waiting.enqueue(item, "enqueue")
-    with tf.control_dependencies([enqueue]):
-        tf.raw_ops.ConsumeMutexLock(mutex_lock=lock, name="release")
-    waiting.dequeue("dequeue")
-
-
-def branch() -> None:
-    x = tf.placeholder(tf.float32, [], "x")
-    if_false, if_true = tf.raw_ops.Switch(data=x, pred=tf.less(x, 0.0, "is_negative"))
-    tf.raw_ops.Merge(inputs=[tf.sqrt(if_false), tf.negative(if_true)], name="result")
-
-
-def loop() -> None:
-    start, limit = tf.placeholder(tf.int32, [], "start"), tf.placeholder(tf.int32, [], "limit")
-    last = tf.while_loop(lambda value: value < limit, lambda value: tf.add(value, value, "double"), [start])
-    tf.identity(last, "result")
 
 
 def regression() -> None:
@@ -230,16 +171,12 @@ def partitioned() -> None:
         tf.identity(vectors, "vectors")
 
 
-def write(
-    build: Callable[[], Training | None], folder: Path, amend: Callable[[Any], None] = lambda meta_graph: None
-) -> None:
-    """A graph with variables becomes a checkpoint in `folder`, and one without them a .pb file of that name."""
-    with tf.Graph().as_default() as graph:
+def write(build: Callable[[], Training | None], amend: Callable[[Any], None] = lambda meta_graph: None) -> None:
+    """Writes a checkpoint into a folder of the function's name."""
+    folder = MODELS / build.__name__
+    with tf.Graph().as_default():
         tf.set_random_seed(1)
         training = build()
-        if not tf.global_variables():
-            tf.io.write_graph(graph, str(folder.parent), f"{folder.name}.pb", as_text=False)
-            return
         initialize, saver = tf.global_variables_initializer(), tf.train.Saver()
         one_thread = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
         folder.mkdir(parents=True, exist_ok=True)
@@ -254,15 +191,58 @@ def write(
         (folder / "model.ckpt.meta").write_bytes(meta_graph.SerializeToString(deterministic=True))
 
 
+def scattered_shapes(count: int, random: np.random.Generator) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Each shape lies anywhere on a larger canvas, so that a saliency map has something to find."""
+    labels = np.arange(count) % len(SHAPES)
+    images = np.zeros((count, CANVAS_SIDE, CANVAS_SIDE, 1), np.uint8)
+    for image, label in zip(images, labels, strict=True):
+        top, left = random.integers(CANVAS_SIDE - IMAGE_SIDE + 1, size=2)
+        ink = draw_shape(SHAPES[label], random) > 0.5
+        image[top : top + IMAGE_SIDE, left : left + IMAGE_SIDE, 0] = ink * random.integers(128, 256)
+    return images, labels
+
+
+def write_finder() -> None:
+    """A Keras model, the same one in 8 bits for TFLite, and pictures that it was not trained on."""
+    keras.utils.set_random_seed(1)
+    random, layers = np.random.default_rng(0), keras.layers
+    model = keras.Sequential(
+        [
+            keras.Input((CANVAS_SIDE, CANVAS_SIDE, 1), name="image"),
+            layers.Conv2D(8, 3, padding="same", activation="relu", name="strokes"),
+            layers.MaxPooling2D(name="shrink"),
+            layers.Conv2D(16, 5, padding="same", activation="relu", name="parts"),
+            layers.GlobalMaxPooling2D(name="anywhere"),
+            layers.Dense(len(SHAPES), name="scores"),
+            layers.Softmax(name="probabilities"),
+        ],
+        name="finder",
+    )
+    trainer = keras.Sequential([model])  # so that the saved model has no optimizer
+    trainer.compile(keras.optimizers.Adam(0.003), "sparse_categorical_crossentropy", metrics=["accuracy"])
+    images, labels = scattered_shapes(4000, random)
+    trainer.fit(images / 255, labels, epochs=6, verbose=0)
+    new_images, new_labels = scattered_shapes(200, random)
+    print(f"finder: accuracy {trainer.evaluate(new_images / 255, new_labels, verbose=0)[1]:.3f} on 200 new images")
+
+    folder = MODELS / "finder"
+    folder.mkdir(exist_ok=True)
+    model.save(folder / "model.keras")
+    np.savez_compressed(folder / "pictures.npz", images=new_images, labels=new_labels)
+    converter = lite.TFLiteConverter.from_keras_model(model)
+    converter.optimizations = [lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([image[None] / np.float32(255)] for image in images[:200])
+    converter.target_spec.supported_ops = [lite.OpsSet.TFLITE_BUILTINS_INT8]
+    (folder / "model.tflite").write_bytes(converter.convert())
+
+
 def main() -> None:
-    # Reference variables and Switch/Merge loops, as in the files and textbooks of TensorFlow 1.
+    write_finder()
+    # Reference variables, as in the files and textbooks of TensorFlow 1.
     tf.disable_v2_behavior()
-    write(shapes, TOUR_MODEL)
-    write(metagraph, LESSON_MODELS / "metagraph", add_any_list)
-    for build in (basics, regression, dqn, partitioned):
-        write(build, LESSON_MODELS / build.__name__)
-    for build in (scalar, array, matrix, state, neural, queue, branch, loop):
-        write(build, LESSON_MODELS / "families" / build.__name__)
+    write(metagraph, add_any_list)
+    for build in (shapes, regression, dqn, partitioned):
+        write(build)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,11 @@ distance = np.hypot(*np.indices((12, 12)) - 5.5)
 ring = (abs(distance - 4) < 0.8).astype("float32").reshape(1, 12, 12, 1)
 x = np.linspace(-3, 3, 100).reshape(-1, 1)
 wave = np.sin(x + 1)
+
+loop = gw.Builder()
+start, limit = loop.placeholder("int32", (), name="start"), loop.placeholder("int32", (), name="limit")
+last = loop.while_loop(lambda value: value < limit, lambda value: loop.AddV2(value, value, name="double"), [start])
+loop.Identity(last, name="result")
 """
 
 
@@ -64,7 +69,7 @@ def why(notebook: Any) -> Any:
 
 def step(notebook: Any) -> Any:
     view = "selected='result', expanded=['while', 'while/Less'], tab='run', feeds={'start': 3, 'limit': 20}, height=720"
-    widget = notebook.show(f"gw.GraphWidget('models/families/loop.pb', {view})")
+    widget = notebook.show(f"gw.GraphWidget(loop, {view})")
     press(widget, "Run")
     press(widget, "Forward")
     current = widget.panel.get_by_label("Current step")

@@ -25,7 +25,7 @@ def demo(*arguments):
 def test_the_tour_and_its_trained_model_go_into_the_default_folder(launched, tmp_path):
     assert demo().exit_code == 0
     folder = tmp_path / "graphwidget-tour"
-    assert (folder / "tour.ipynb").read_bytes() == (ROOT / "examples" / "1_tour.ipynb").read_bytes()
+    assert (folder / "tour.ipynb").read_bytes() == (ROOT / "examples" / "01_tour.ipynb").read_bytes()
     assert gw.load(folder / "models" / "shapes" / "model.ckpt.meta").variables["global_step"].value == 500
     [command] = launched
     assert command[:3] == [sys.executable, "-m", "jupyterlab"]

@@ -21,8 +21,8 @@ from importlib import resources
 import numpy as np
 import graphwidget as gw
 
-demo = resources.files("graphwidget.demo")
-graph = gw.load(demo / "model" / "model.ckpt.meta")
+lessons = resources.files("graphwidget.site") / "lessons"
+graph = gw.load(lessons / "models" / "shapes" / "model.ckpt.meta")
 cross = np.zeros((1, 12, 12, 1))
 cross[0, 5:7, 1:11] = cross[0, 1:11, 5:7] = 1
 best = graph.run(graph.outputs()[0], {"images": cross, "keep_prob": 1}).argmax()
@@ -33,7 +33,7 @@ print(json.dumps({
     "paddings": graph.nodes["fine/Conv2D"].op_def.attrs["padding"].allowed_values,
     "shape": graph.collections["class_names"][best].decode(),
     "has_front_end": len(widget.get_state()["_esm"]) > 50_000,
-    "has_tour": (demo / "tour.ipynb").is_file(),
+    "has_tour": (lessons / "01_tour.ipynb").is_file(),
 }))
 """
 
@@ -95,7 +95,7 @@ def test_the_installed_package_loads_inspects_runs_and_builds_the_widget(install
         "has_front_end": True,
         "has_tour": True,
     }
-    model = environment.packages / "graphwidget" / "demo" / "model"
+    model = environment.packages / "graphwidget" / "site" / "lessons" / "models" / "shapes"
     assert "probabilities:0" in environment.run(environment.programs / "graphwidget", "info", model)
 
 

@@ -15,7 +15,7 @@ from graphwidget.widget.page import page_html
 from tests.browser.exploring import DISCONNECTED, SHOW, explore, shown_value, widget_on
 from tests.browser.lab import offline_page
 from tests.data import ROOT
-from tests.sharing.saved import MODELS, REGRESSION, executed, page_traits, run
+from tests.sharing.saved import REGRESSION, executed, page_traits, run
 from tests.sketch import sketch
 
 VERSION_1 = ROOT / "tests/sharing/state_version_1.json"
@@ -50,7 +50,10 @@ def test_an_export_is_explorable_and_asks_for_no_other_file(page, tmp_path):
 
 
 def test_an_export_keeps_the_traits_and_steps_through_the_last_run(page, tmp_path):
-    source = gw.GraphWidget(MODELS / "families/loop.pb", feeds={"start": 1, "limit": 5}, fold=False)
+    g = gw.Builder()
+    start, limit = g.placeholder("int32", (), name="start"), g.placeholder("int32", (), name="limit")
+    g.Identity(g.while_loop(lambda value: value < limit, lambda value: value + value, [start]), name="result")
+    source = gw.GraphWidget(g, feeds={"start": 1, "limit": 5}, fold=False)
     run(source, "result")
     source.selected, source.tab, source.notes = "result", "run", {"start": "begins here"}
     widget = opened(page, source.to_html(tmp_path / "loop.html"))

@@ -214,7 +214,9 @@ def test_the_scope_that_computes_starts_open_rather_than_the_one_that_stores_wei
 
 
 def test_the_scope_that_the_tour_says_to_open_starts_closed():
-    (scope,) = re.findall(r"Double-click\*\* a box such as `(\w+)`", (ROOT / "examples/1_tour.ipynb").read_text())
+    (scope,) = re.findall(
+        r"Double-click\*\* a box such as `(\w+)`", (ROOT / "examples/01_tour.ipynb").read_text("utf-8")
+    )
     looker = Looker(gw.load(ROOT / "examples/models/shapes/model.ckpt.meta"), "Model")
     assert scope in looker.labels()
     assert first_expanded(looker.view, looker.options) == []

@@ -1,17 +1,18 @@
-"""The tour that `graphwidget demo` opens: a notebook, and the small model that it shows."""
+"""The tour that `graphwidget demo` opens: the first lesson, and the small model that it shows."""
 
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
 
 from graphwidget.errors import GraphError
+from graphwidget.site.contents import lessons_folder
 
 _DEFAULT_FOLDER = Path("graphwidget-tour")
+_LESSON = "01_tour.ipynb"
 _NOTEBOOK = "tour.ipynb"
 _MODEL_FOLDER = Path("models", "shapes")
 
@@ -30,9 +31,9 @@ def open_tour(folder: Path | None = None, jupyter_args: Sequence[str] = ()) -> N
 
 def _copy_tour(folder: Path) -> Path:
     """Adds the files that are missing. One that is there may hold the user's work, so it stays."""
-    bundled = resources.files(__name__)
-    copies = {folder / _NOTEBOOK: bundled / _NOTEBOOK}
-    copies |= {folder / _MODEL_FOLDER / file.name: file for file in (bundled / "model").iterdir()}
+    lessons = lessons_folder()
+    copies = {folder / _NOTEBOOK: lessons / _LESSON}
+    copies |= {folder / _MODEL_FOLDER / file.name: file for file in (lessons / _MODEL_FOLDER).iterdir()}
     try:
         for path, source in copies.items():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -90,7 +90,7 @@ def _weights(model: Model, values: Mapping[str, Array]) -> Weights:
 
 class _EditedWeights:
     def __init__(self, weights: Weights, values: Mapping[str, Array], dtypes: Mapping[str, str]) -> None:
-        self.label = weights.label or "the values given"
+        self.label = weights.label or "Python"
         self.files = weights.files
         self.entries = {
             **weights.entries,

@@ -75,7 +75,7 @@ class GraphWidget(GraphTraits):
             graph_or_source, session = Graph(run.model), session or (None if runner.closed else Session(runner))
             feeds = {tensor.path: value.copy() for tensor, value in run.feeds.items()} if feeds is None else feeds
             first = outcome.first if outcome else None
-            selected = selected or (first or run.fetches[0]).path
+            selected = selected or (None if traits.get("walk") else (first or run.fetches[0]).path)
             traits = {"tab": "node" if first else "run", "color_by": "error" if outcome else "family", **traits}
         graph = load(graph_or_source)
         self._open_host = WidgetHost(self, graph, _checked_session(session, model_of(graph)))
