@@ -38,6 +38,20 @@ def test_data_comes_before_labels_and_flags(classifier):
     assert found == [("x:0", "data"), ("y:0", "label"), ("p:0", "flag"), ("q:0", "flag"), ("r:0", "flag")]
 
 
+@pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.parametrize("head", ["Tanh", "Softmax", "Neg"])
+@pytest.mark.parametrize("error", [lambda g, y, t: y * y, lambda g, y, t: t * g.Log(y), lambda g, y, t: y - t])
+def test_a_named_identity_is_the_output_whatever_loss_follows(error, head, trains):
+    g = gw.Builder()
+    x, t = (g.placeholder("float32", (None, 1), name=name) for name in "xt")
+    y = g.Identity(getattr(g, head)(x @ g.variable([[1.0]])), name="y")
+    loss = g.Identity(g.Mean(error(g, y, t), [0, 1]), name="loss")
+    if trains:
+        g.minimize(loss, learning_rate=0.1)
+    outputs = g.graph().outputs()
+    assert (outputs[0].name, names(outputs.losses)) == ("y:0", ["loss:0"])
+
+
 def test_losses_metrics_and_train_ops_are_apart(classifier):
     outputs = classifier.outputs()
     assert isinstance(outputs, list)

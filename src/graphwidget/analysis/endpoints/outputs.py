@@ -13,6 +13,7 @@ from graphwidget.analysis.endpoints.terminals import Output
 from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import has_role
 from graphwidget.analysis.roles.layers import forward_pass
+from graphwidget.analysis.roles.vocabulary import has_own_name
 from graphwidget.model import kinds
 from graphwidget.model.body import GHOST
 from graphwidget.model.edges import Endpoint, Mask
@@ -41,8 +42,6 @@ _LEAST_DEPTH_OF_LEFT_OVER = 0.9
 """As a share of the deepest candidate's. Shallower ones are not listed."""
 
 _OUTPUT_WORDS = re.compile(r"(?i)(?<![a-z])(out(put)?s?|pred(ict(ion)?)?s?|prob(a|abilit(y|ies))?s?|logits?|scores?)\b")
-_NUMBERING = re.compile(r"_\d+(?=/|$)")
-_DEFAULT_NAMES = frozenset({"truediv", "stridedslice", "stack", "unstack", "convolution", "randomuniform", "tofloat"})
 _MOVING_FAMILIES = ("array", "control")
 
 
@@ -65,12 +64,6 @@ def find_outputs(model: Model) -> list[Output]:
     guessed = [(node, port) for node in nodes for port in ranking.ports(node) if (node, port) not in found]
     guessed = [tensor for tensor in guessed if not is_handle(model, tensor)]
     return [*found.values(), *(Output(model, *at, ranking.reason(at[0]), "output") for at in guessed[:MOST_LISTED])]
-
-
-def has_own_name(name: str, op: str) -> bool:
-    """Whether a person chose the name, where TensorFlow would derive one from the op."""
-    word = _NUMBERING.sub("", name.rpartition("/")[2]).replace("_", "").lower()
-    return word not in op.lower() and word not in _DEFAULT_NAMES
 
 
 class _Ranking:

@@ -1,11 +1,12 @@
 """Finds the losses, the metrics and the ops that train."""
 
 from graphwidget.analysis.endpoints.fetching import fetchable
-from graphwidget.analysis.endpoints.outputs import MOST_LISTED, has_own_name
+from graphwidget.analysis.endpoints.outputs import MOST_LISTED
 from graphwidget.analysis.endpoints.terminals import Output, OutputKind
 from graphwidget.analysis.flow import members
 from graphwidget.analysis.roles import has_role
 from graphwidget.analysis.roles.layers import forward_pass
+from graphwidget.analysis.roles.vocabulary import has_own_name
 from graphwidget.model import kinds
 from graphwidget.model.edges import Mask
 from graphwidget.model.model import Model

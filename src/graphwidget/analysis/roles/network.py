@@ -134,7 +134,9 @@ class Network:
         compared = values.producers((self._meetings & self._has_op(kinds.COMPARISON)) | self._has_op(kinds.SCORE))
         reshapes = self._has_op(kinds.RESHAPE)
         compared |= values.producers(values.upstream(compared & reshapes, reshapes))
-        ends = self._evidence.dead_ends | self._has_op(kinds.HEAD | {RESULT}) | compared
+        copies = free & self._has_op({"Identity"}) & values.upstream(self.losses) & ~self.collapsed
+        named = values.with_name(lambda name: words.has_own_name(name, "Identity"), copies)  # its only use is the name
+        ends = self._evidence.dead_ends | self._has_op(kinds.HEAD | {RESULT}) | compared | named
         layer_scopes = scopes_around(self._evidence.body, forward.layers)
         loss_scopes = scopes_around(self._evidence.body, self.losses & self.tail)
         ends &= ~self._in_scopes(free & ends, loss_scopes - layer_scopes)
