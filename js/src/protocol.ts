@@ -749,6 +749,7 @@ export interface PythonSource {
   remark: string;
   feeds: string | null;
   large_feeds: Array<string>;
+  stops: Array<string>;
 }
 
 export interface RawText {

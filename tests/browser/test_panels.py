@@ -211,8 +211,10 @@ def test_the_copied_view_recreates_every_trait(lab, show):
         "color_by": "role",
         "highlighted": ["y"],
         "notes": {"y": 'a "note"\n\\ 模型'},
+        "walk": [{"caption": "It's *here*"}, {"node": "y", "expanded": ["layer"]}],
+        "stop": 1,
     }
-    assert set(changed) == {name for name in Traits.__annotations__ if not name.startswith("_")}
+    assert set(changed) == {"walk", *(name for name in Traits.__annotations__ if not name.startswith("_"))}
     source = copied(lab, button(show(f"**{changed!r}").root, "Copy view as Python"))
     lab.run(source.replace("gw.GraphWidget(", "again = gw.GraphWidget("))
     assert lab.value(f"{{name: getattr(again, name) for name in {list(changed)}}}") == changed

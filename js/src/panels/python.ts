@@ -38,6 +38,10 @@ export async function viewAsPython(store: Store): Promise<string> {
     const value = literal(traits[name as keyof Traits].value);
     if (value !== literal(usual)) lines.push(`${name}=${value},`);
   }
+  if (source?.stops.length) {
+    lines.push("walk=[", ...source.stops.map((stop) => `    ${stop},`), "],");
+    if (traits.stop.value) lines.push(`stop=${traits.stop.value},`);
+  }
   if (source?.feeds) lines.push(`feeds=${source.feeds},`);
   if (source?.large_feeds.length) lines.push(`# feeds too large to write out: ${literal(source.large_feeds)}`);
   return `import graphwidget as gw\n\ngw.GraphWidget(\n    ${lines.join("\n    ")}\n)`;

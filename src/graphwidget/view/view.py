@@ -25,6 +25,10 @@ class Host(Protocol):
         """By tensor name, with the port."""
 
     @property
+    def walk(self) -> list[dict[str, Any]]:
+        """The stops as they were written, with names for nodes and scopes."""
+
+    @property
     def namespace(self) -> Mapping[str, Any]:
         """The notebook's variables."""
 

@@ -29,6 +29,7 @@ from graphwidget.widget.fallback import StaticFallback, headline, summary
 from graphwidget.widget.kernel import current_audience, current_cell, current_shell
 from graphwidget.widget.nulls import from_browser
 from graphwidget.widget.unofficial import send_trait
+from graphwidget.widget.walk import by_name
 
 _FIRST_PICTURE_SECONDS = 2.0
 """The snapshot starts by then even with no word of a picture, which a busy kernel would not hear."""
@@ -112,6 +113,10 @@ class WidgetHost:
     def feeds(self) -> Mapping[str, Any]:
         # The dict may have been changed in place, past the trait's check.
         return {tensor_path(self.view.model, name_of(name)): value for name, value in list(self._widget.feeds.items())}
+
+    @property
+    def walk(self) -> list[dict[str, Any]]:
+        return [by_name(stop) for stop in self._widget.walk]
 
     @property
     def namespace(self) -> Mapping[str, Any]:

@@ -1,6 +1,7 @@
 """A walk as a teacher writes it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from graphwidget.api.names import name_of, names_of
 from graphwidget.errors import GraphError, near_names
@@ -28,6 +29,12 @@ def read_walk(view: View, options: Options, walk: object) -> list[Stop]:
             error.args = (f"In walk[{position}]: {error}",)
             raise
     return stops
+
+
+def by_name(stop: Mapping[str, Any]) -> dict[str, Any]:
+    """A stop that can be written as Python, though it was given tensors or nodes."""
+    readers: dict[str, Callable[[Any], Any]] = {"node": name_of, "expanded": names_of}
+    return {key: readers.get(key, str)(value) for key, value in stop.items() if value is not None}
 
 
 def _read_stop(view: View, options: Options, stop: object) -> Stop:

@@ -22,6 +22,7 @@ class Panels:
     def __init__(self, model):
         self.view = View(model, self)
         self.feeds = {}
+        self.walk = []
         self.same_graph = None
 
     def show(self, model, *, same_graph):

@@ -19,6 +19,7 @@ class PythonSource(TypedDict):
     feeds: str | None
     large_feeds: list[str]
     """The names of those that are left out."""
+    stops: list[str]
 
 
 @request("python_source")
@@ -32,6 +33,7 @@ def python_source(view: View, query: Empty) -> PythonSource:
         "remark": graph.remark,
         "feeds": f"{{{', '.join(entries)}}}" if entries else None,
         "large_feeds": [name for name in feeds if name not in small],
+        "stops": [repr(stop) for stop in view.host.walk],
     }
 
 
