@@ -34,7 +34,7 @@ _jobs: "SimpleQueue[_Job[Any]]" = SimpleQueue()
 _lock = threading.Lock()
 _helpers: list[threading.Thread] = []
 _holders: list[object] = []
-_blas_threads: list[int] = []
+_blas_threads: dict[Any, int] = {}
 """What each BLAS library had before the runs in progress. Empty between runs."""
 
 
@@ -52,9 +52,8 @@ def taken_from_blas() -> Iterator[None]:
     """Meanwhile BLAS has one thread, and `share` has as many as BLAS had. A BLAS that cannot be told keeps its own."""
     with _lock:
         if not _holders:
-            _blas_threads[:] = [library.get_num_threads() or 1 for library in _blas_libraries()]
-            for library in _blas_libraries():
-                library.set_num_threads(1)
+            before = {library: library.get_num_threads() or 1 for library in _blas_libraries()}
+            _blas_threads.update({library: count for library, count in before.items() if _set_threads(library, 1)})
         _holders.append(None)
     try:
         yield
@@ -62,13 +61,20 @@ def taken_from_blas() -> Iterator[None]:
         with _lock:
             _holders.pop()
             if not _holders:
-                for library, count in zip(_blas_libraries(), _blas_threads, strict=True):
-                    library.set_num_threads(count)
-                _blas_threads.clear()
+                while _blas_threads:
+                    _set_threads(*_blas_threads.popitem())
+
+
+def _set_threads(library: Any, count: int) -> bool:
+    """Whether it took. threadpoolctl 3.8 heeds only the first thread that sets a count, until that one lets go."""
+    library.set_num_threads(count)
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
+    return bool(library.get_num_threads() == count)
 
 
 def core_count() -> int:
-    return min(_blas_threads, default=1)
+    return min(_blas_threads.values(), default=1)
 
 
 def cut(length: int, nanoseconds: float) -> list[slice]:

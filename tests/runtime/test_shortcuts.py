@@ -1,5 +1,7 @@
 """An unobserved run folds, fuses, remembers and overwrites. None of that may show in its results."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import scipy.special
@@ -157,6 +159,20 @@ def test_blas_gets_its_threads_back_even_after_a_failure(graph):
         with pytest.raises(gw.GraphError, match=r"BLAS has \{1}"):
             gw.load(graph.as_graph_def()).session(ops={"Neg": watch}).run(y.name)
         assert threads() == {2}
+
+
+def test_any_thread_can_take_the_cores_from_blas_and_give_them_back():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def during_and_after():
+        with cores.taken_from_blas():
+            during = min(counts())
+        return during, counts()
+
+    with ThreadPoolExecutor(1) as worker:
+        expected = 1, counts()
+        assert [during_and_after(), worker.submit(during_and_after).result(), during_and_after()] == [expected] * 3
 
 
 def test_a_failure_in_any_part_reaches_the_caller():
