@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.browser.lab import Notebook, chromium, jupyter_server, offline_page
 
 ROOT = Path(__file__).parent.parent
-REPEATS = 3
+REPEATS = 5
 RANDOM = "np.random.default_rng(0).random"
 WORKLOADS = {
     "regression": (
@@ -29,6 +29,11 @@ WORKLOADS = {
         2_000,
     ),
 }
+# Playwright's own waits poll the whole page, which would take a core from the run.
+UNTIL_DONE = """root => new Promise((resolve) => {
+    const check = () => root.querySelector('[data-run="done"] .gw-value') && resolve();
+    new MutationObserver(check).observe(root, {childList: true, subtree: true});
+})"""
 
 
 def measure(lab: Notebook, folder: str, fetches: list[str], feeds: str, rounds: int) -> tuple[float, float]:
@@ -40,8 +45,7 @@ def measure(lab: Notebook, folder: str, fetches: list[str], feeds: str, rounds: 
     widget.settled()
     started = time.perf_counter()
     widget.panel.get_by_role("button", name="Run", exact=True).click()
-    for state in ("visible", "hidden"):
-        widget.panel.get_by_role("progressbar").wait_for(state=state, timeout=300_000)
+    widget.root.evaluate(UNTIL_DONE)
     return time.perf_counter() - started, in_python
 
 

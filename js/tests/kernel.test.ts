@@ -58,6 +58,17 @@ test("a slow reply is polled for, and polling ends with the work", async () => {
   expect(sent.map((message) => "poll" in message)).toEqual([false, true, true]);
 });
 
+test("once all is answered, the kernel alone says when to poll", async () => {
+  const { source, sent, say } = connect();
+  source.request("last_run", {});
+  await vi.advanceTimersByTimeAsync(0);
+  say({ replies: [{ id: sent[0]?.requests?.[0]?.id, reply: "running" }], next_poll_ms: 2000 });
+  await vi.advanceTimersByTimeAsync(1999);
+  expect(sent).toHaveLength(1);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(sent[1]).toHaveProperty("poll");
+});
+
 test("a request is sent again when it, its reply or even the poll for it is lost", async () => {
   const { source, sent, say } = connect();
   const reply = source.request("last_run", {});

@@ -38,6 +38,8 @@ _QUIET_SECONDS = 0.15
 """Requests come in bursts, so the snapshot waits for this long after one."""
 _OVERDUE_SECONDS = 0.5
 _SOONEST_POLL_SECONDS, _LATEST_POLL_SECONDS = 0.005, 0.25
+_POLL_DURING_A_RUN_SECONDS = 2.0
+"""The Run tab's questions about progress collect the news meanwhile."""
 _SHORTEST_TURN_SECONDS, _LONGEST_TURN_SECONDS = 0.0005, 0.005
 _LONGEST_PAUSE_SECONDS = 0.3
 """A paused worker may hold a lock of Python's own, such as an import's, that the request needs."""
@@ -46,6 +48,8 @@ _LONGEST_PAUSE_SECONDS = 0.3
 class _ThisThread(threading.local):
     turn_ends = math.inf
     """When a worker next lets go of the interpreter. Other threads never do."""
+    naps = True
+    """A run does not: naps took a fifth of its time or more, and numpy lets go of the interpreter anyway."""
     locks_held = 0
 
 
@@ -62,8 +66,8 @@ def checkpoint() -> None:
     """Lets requests go first. It is cheap enough to call for each node of a long pass."""
     if (started := time.monotonic()) < _thread.turn_ends:
         return
-    # Without this, the thread that brings a request waits 5 ms for the interpreter after each system call.
-    time.sleep(1e-6)
+    if _thread.naps:  # or the thread that brings a request waits 5 ms for the interpreter after each system call
+        time.sleep(1e-6)
     # When a cell keeps the interpreter for long, take as long a turn.
     turn = min(max(time.monotonic() - started, _SHORTEST_TURN_SECONDS), _LONGEST_TURN_SECONDS)
     with _traffic:
@@ -212,6 +216,8 @@ class Scheduler:
                 return min(waits, default=None)
             # The longer an answer has taken, the less a further wait matters.
             ages = [time.monotonic() - task.due for task in self._tasks if task.urgency == Urgency.ANSWER]
+            if not ages and any(task.urgency == Urgency.RUN for task in self._tasks):
+                return _POLL_DURING_A_RUN_SECONDS
             soonest = min([_LATEST_POLL_SECONDS, *(age / 8 for age in ages)])
             return max(soonest, _SOONEST_POLL_SECONDS) if self._tasks else None
 
@@ -245,7 +251,7 @@ class Scheduler:
                 self._has_threads = False
 
     def _work(self, urgency: Urgency) -> None:
-        _thread.turn_ends = 0
+        _thread.turn_ends, _thread.naps = 0, urgency != Urgency.RUN
         while task := self._take(urgency):
             checkpoint()
             self._step(task)

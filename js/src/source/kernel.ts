@@ -138,9 +138,10 @@ export class KernelSource implements Source {
       }
     }
     if (next_poll_ms === undefined) return;
+    const isInDoubt = this.poll || this.waiting.size > 0;
+    if (!isInDoubt) this.forgetNextPoll();
     if (next_poll_ms !== null && !this.poll) this.pollWithin(next_poll_ms);
-    else if (this.poll || this.waiting.size > 0) this.pollWithin(this.doubtMs);
-    else this.forgetNextPoll();
+    else if (isInDoubt) this.pollWithin(this.doubtMs);
   }
 
   private sendUnsent(): void {

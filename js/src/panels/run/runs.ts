@@ -4,13 +4,12 @@ import type { FeedVerdict, Mark, Parting, PlanQuery, RunScope, RunStatus } from 
 import { messageOf } from "../../source/source";
 import type { Pin } from "../../store/overlays";
 import type { Store } from "../../store/store";
+import { progressPause } from "./pace";
 
 /** A short run counts as pending work. A long one does not, as the widget stays usable meanwhile. */
 const PENDING_MS = 1500;
 export const MOST_ROUNDS = 1_000_000;
 const MOST_UPLOAD_BYTES = 8_000_000;
-const FIRST_PROGRESS_MS = 2;
-const MOST_PROGRESS_MS = 100;
 
 /** The Run tab's state, and what it draws over the picture. It outlives the tab. */
 export class Runs {
@@ -130,7 +129,10 @@ export class Runs {
   }
 
   send(name: "cancel_run" | "reset_session"): void {
-    this.store.ask(name, {}, { fresh: true }).catch((error) => (this.error.value = messageOf(error)));
+    this.store
+      .ask(name, {}, { fresh: true })
+      .then(() => this.watch())
+      .catch((error) => (this.error.value = messageOf(error)));
   }
 
   /** A run ends with the view that started it, as when its cell is run again. Nobody could cancel it later. */
@@ -164,8 +166,8 @@ export class Runs {
   }
 
   private async watch(): Promise<void> {
-    for (let ms = FIRST_PROGRESS_MS; this.status.peek()?.state === "running"; ms = Math.min(2 * ms, MOST_PROGRESS_MS)) {
-      await pause(ms);
+    for (let turn = 0, status = this.status.peek(); status?.state === "running"; status = this.status.peek()) {
+      await pause(progressPause(status, turn++));
       if (this.store.closed.aborted) return;
       if (this.store.source.kernel.peek() === "absent") this.forget();
       await this.refresh().catch(() => {});

@@ -67,7 +67,7 @@ def begin_run(view: View, query: StartQuery) -> tuple[Started, Iterator[None] | 
 
 
 def _following(view: View, fields: list[Field], values: dict[str, Array]) -> Callable[[], Mapping[str, Array]]:
-    """Gives the feeds anew for each round, with whatever Python has changed meanwhile."""
+    """Gives the feeds anew, with whatever Python has changed meanwhile."""
     seen: dict[str, object] = dict(values)
 
     def current() -> Mapping[str, Array]:

@@ -135,7 +135,7 @@ class Job:
         }
 
     def rounds(self, feeds: Callable[[], Mapping[str, Array]], report: Callable[[], None]) -> Iterator[None]:
-        """`feeds` is asked before each round, so a slider can steer a training run. `report` hears of each result."""
+        """`feeds` is asked before each round or burst, so a slider can steer a run. `report` hears of each result."""
         outcome: JobState = "failed"
         try:
             while True:
@@ -143,7 +143,7 @@ class Job:
                 if self._is_recorded(self._rounds_done + 1) or not self._may_replay(given):
                     self._run_round(given)
                 else:
-                    self._run_burst(given, feeds)
+                    self._run_burst(given)
                 report()
                 if self._rounds_done == self._rounds:
                     break
@@ -177,23 +177,22 @@ class Job:
             self._can_replay = self._runner.can_replay(self._fetches, list(feeds))
         return self._can_replay
 
-    def _run_burst(self, first_feeds: Mapping[str, Array], feeds: Callable[[], Mapping[str, Array]]) -> None:
+    def _run_burst(self, feeds: Mapping[str, Array]) -> None:
         """Runs rounds unwatched. If they end in a NaN or a failure, goes back and watches them, to find where."""
         runner, finder = self._runner, self._nan_finder
         observers: list[Observer] = [
             Pulse(self._pace) if self._round_seconds < _SLOWEST_UNWATCHED_SECONDS else self._pace
         ]
-        fed, outcomes, failed = [dict(first_feeds)], list[list[Array | None]](), False
+        outcomes, failed = list[list[Array | None]](), False
         with runner.lock:
             self._pace()
             go_back, started = runner.bookmark(), time.perf_counter()
             try:
                 while True:
-                    outcomes.append(runner.run(self._fetches, fed[-1], observers, warn=False))
+                    outcomes.append(runner.run(self._fetches, feeds, observers, warn=False))
                     seconds = time.perf_counter() - started
                     if seconds > _BURST_SECONDS or self._rounds_done + len(outcomes) + 1 == self._rounds:
                         break
-                    fed.append(dict(feeds()))
                 self._round_seconds = seconds / len(outcomes)
             except Cancelled:
                 go_back()
@@ -203,8 +202,8 @@ class Job:
             results = (value for outcome in outcomes for value in outcome)
             if failed or finder.would_find([*results, *runner.held_variables().values()]):
                 go_back()
-                for each in fed:
-                    self._run_round(each)
+                for _ in range(len(outcomes) + failed):
+                    self._run_round(feeds)
                 return
         for outcome in outcomes:
             self._end_round(dict(zip(self._fetches, outcome, strict=True)))
