@@ -28,6 +28,10 @@ def _add_bias(x: Array, bias: Array, out: Array) -> Any:
     return by_channel(np.add, x, bias, out) if x.ndim > 1 and bias.shape == x.shape[-1:] and out is x else None
 
 
+def _pass_where_positive(gradients: Array, features: Array, out: Array) -> Any:
+    return np.multiply(gradients, features > 0, out) if gradients.shape == features.shape else None
+
+
 _PAIRWISE = {"Add": np.add, "AddV2": np.add, "Sub": np.subtract, "Mul": np.multiply, "RealDiv": np.divide}
 
 IN_PLACE: Mapping[str, Callable[..., Any]] = {
@@ -42,15 +46,16 @@ IN_PLACE: Mapping[str, Callable[..., Any]] = {
     "Erfc": erfc,
     "Relu": relu,
     "Relu6": relu6,
+    "ReluGrad": _pass_where_positive,
     "Softmax": softmax,
     "BiasAdd": _add_bias,
 }
 """For float32 and channels last. Each takes the inputs and then the one to overwrite, and gives None if it cannot."""
-ELEMENTWISE = frozenset(IN_PLACE) - {"Softmax", "BiasAdd"}
+ELEMENTWISE = frozenset(IN_PLACE) - {"Softmax", "BiasAdd", "ReluGrad"}
 
 _OTHERS = """
-    Conv2D Conv3D DepthwiseConv2dNative Conv2DBackpropInput MatMul BatchMatMul BatchMatMulV2 Maximum Minimum LeakyRelu
-    Elu Rsqrt SquaredDifference ReluGrad Relu6Grad SigmoidGrad TanhGrad
+    Conv2D Conv3D DepthwiseConv2dNative Conv2DBackpropInput Conv2DBackpropFilter MatMul BatchMatMul BatchMatMulV2
+    Maximum Minimum LeakyRelu Elu Rsqrt SquaredDifference Relu6Grad SigmoidGrad TanhGrad
 """
 NEW_MEMORY = frozenset({*IN_PLACE, *_OTHERS.split()})
 """Their result shares no memory with an input."""

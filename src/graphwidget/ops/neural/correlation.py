@@ -130,8 +130,11 @@ def _spread(filters: Array, gradient: Array, windows: Windows) -> Array:
         flipped = np.flip(filters, tuple(range(filters.ndim - 2))).swapaxes(-1, -2)
         return _correlate(gradient, flipped, reverse)
     total = windows.blank(len(gradient), depth, gradient.dtype)
-    for tap, weights in zip(windows.taps, filters.reshape(-1, depth, outputs), strict=True):
-        total[tap] += matrix_product(rows, weights.T).reshape(*gradient.shape[:-1], depth)
+    step = max(1, 8 * BLOCK_ELEMENTS // (len(rows) * depth))  # several taps at once repack the gradient less often
+    for start in range(0, len(windows.taps), step):
+        terms = matrix_product(rows, matrix[start * depth : (start + step) * depth].T)
+        for at, tap in enumerate(windows.taps[start : start + step]):
+            total[tap] += terms[:, at * depth : (at + 1) * depth].reshape(*gradient.shape[:-1], depth)
     return total[windows.interior]
 
 
