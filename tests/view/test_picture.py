@@ -267,3 +267,11 @@ def test_nodes_of_real_models_and_their_functions_can_be_located(entry):
     for instance in [instances[0]] * 15 + rng.sample(instances, min(len(instances), 12)):
         if len(instance.body):
             looker.assert_leads_to(instance.path(rng.randrange(len(instance.body))))
+
+
+@pytest.mark.parametrize(("shape", "badge"), [((), "input"), ((4,), "flag")])
+def test_a_single_number_is_marked_as_a_flag_only_beside_data(shape, badge):
+    g = gw.Builder()
+    g.Mul(g.placeholder("float32", shape, name="x"), g.placeholder("float32", (), name="factor"), name="y")
+    badges = {pin["path"]: pin["badge"] for pin in Looker(g.graph()).ask("landmarks")["pins"]}
+    assert badges == {"x:0": "input", "factor:0": badge, "y:0": "output"}

@@ -71,8 +71,10 @@ def endpoint_pins(view: View, query: Empty) -> EndpointPins:
     needed = {name for output in best for name in output.needs}
     many = len(endpoints.inputs) > _MOST_MARKED_INPUTS
     inputs = [each for each in endpoints.inputs if each.name in needed or not many][:_MOST_MARKED_INPUTS]
+    # In a graph of single numbers, as a first lesson builds, there is no data for a flag to be told from.
+    plain = "flag" if all(each.kind == "flag" for each in endpoints.inputs) else "data"
     pins: list[EndpointPin] = [
-        {"path": each.name, "badge": "input" if each.kind == "data" else each.kind} for each in inputs
+        {"path": each.name, "badge": "input" if each.kind == plain else each.kind} for each in inputs
     ]
     return {"pins": [*pins, *(EndpointPin(path=each.name, badge="output") for each in best)]}
 
