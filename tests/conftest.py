@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import traceback
 
 import pytest
 
@@ -19,6 +20,10 @@ class SkipOnImport:
 
     def find_spec(self, name, *_):
         if name in self.packages:
+            # pytest would keep the half-run modules, and whatever imports one later would fail instead of skipping.
+            for frame, _ in traceback.walk_stack(None):
+                if frame.f_code.co_name == "<module>" and frame.f_globals["__name__"].startswith("tests."):
+                    sys.modules.pop(frame.f_globals["__name__"], None)
             pytest.skip(f"--quick leaves out what needs {name}", allow_module_level=True)
 
 
